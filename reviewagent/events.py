@@ -1,0 +1,124 @@
+"""How slow work reports its progress, and how it is stopped."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from reviewagent.errors import CancelledError
+from reviewagent.finding import Check
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Proposed:
+    """A candidate is stored; its verification comes next."""
+
+    candidate_id: str
+
+
+@dataclass(frozen=True)
+class CheckStarted:
+    name: str
+
+
+@dataclass(frozen=True)
+class CheckFinished:
+    check: Check
+
+
+@dataclass(frozen=True)
+class SuiteProgress:
+    run: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
+class FailureSeen:
+    """A test that passed before has just failed. It is not yet confirmed."""
+
+    test: str
+    message: str
+
+
+@dataclass(frozen=True)
+class ModelText:
+    """The next piece of the model's reply, as it arrives."""
+
+    step: int
+    text: str
+    reasoning: bool = False
+
+
+@dataclass(frozen=True)
+class ToolStarted:
+    step: int
+    name: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class ToolFinished:
+    step: int
+    name: str
+    result: str
+
+
+@dataclass(frozen=True)
+class Spent:
+    """The run's totals so far. `cost` is None when the price is unknown."""
+
+    step: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+Event = (
+    Notice
+    | Proposed
+    | CheckStarted
+    | CheckFinished
+    | SuiteProgress
+    | FailureSeen
+    | ModelText
+    | ToolStarted
+    | ToolFinished
+    | Spent
+)
+
+
+class Monitor:
+    """A front end's handle on one piece of work. Events may arrive on any thread."""
+
+    def __init__(self, listener: Callable[[Event], None] | None = None, parent: Monitor | None = None) -> None:
+        self._listener = listener
+        self._parent = parent
+        self._stop = threading.Event()
+
+    def emit(self, event: Event) -> None:
+        if self._listener:
+            self._listener(event)
+
+    def cancel(self) -> None:
+        self._stop.set()
+
+    @property
+    def cancelled(self) -> bool:
+        return self._stop.is_set() or (self._parent is not None and self._parent.cancelled)
+
+    def raise_if_cancelled(self) -> None:
+        if self.cancelled:
+            raise CancelledError
+
+    def child(self, *, silent: bool = False) -> Monitor:
+        """A monitor that stops with this one, and can also be stopped alone."""
+        return Monitor(None if silent else self._listener, self)

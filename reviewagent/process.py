@@ -1,0 +1,122 @@
+"""Run one child process with a time limit, bounded output and prompt cancellation."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from reviewagent.events import Monitor
+
+OUTPUT_LIMIT = 8 * 2**20
+_POLL_SECONDS = 0.05
+_CHUNK = 2**16
+
+
+@dataclass(frozen=True)
+class Completed:
+    status: int
+    stdout: bytes
+    stderr: bytes
+    seconds: float
+    timed_out: bool = False
+    # Bytes cut from the middle of the two streams, past the output limit.
+    dropped: int = 0
+
+
+class _Capture:
+    """Keeps the start and the end of a stream."""
+
+    def __init__(self, limit: int) -> None:
+        self._half = limit // 2
+        self.data = bytearray()
+        self.dropped = 0
+
+    def add(self, chunk: bytes) -> None:
+        self.data += chunk
+        if (excess := len(self.data) - 2 * self._half) > 0:
+            del self.data[self._half : self._half + excess]
+            self.dropped += excess
+
+
+def run_process(
+    argv: Sequence[str],
+    *,
+    env: Mapping[str, str],
+    timeout: float,
+    monitor: Monitor,
+    cwd: Path | None = None,
+    stdin: bytes = b"",
+    output_limit: int = OUTPUT_LIMIT,
+    on_stdout: Callable[[bytes], None] | None = None,
+    is_stalled: Callable[[], bool] | None = None,
+) -> Completed:
+    """Run `argv` in its own process group, which never outlives this call.
+
+    With `on_stdout`, that stream is handed over as it arrives and not kept. `is_stalled` ends the
+    run early, as a time-out. Raises CancelledError when the monitor is cancelled.
+    """
+    monitor.raise_if_cancelled()
+    started = time.monotonic()
+    out, err = _Capture(output_limit), _Capture(output_limit)
+    pending, timed_out = memoryview(stdin), False
+    pipe = subprocess.PIPE
+    with (
+        subprocess.Popen(
+            argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True
+        ) as child,
+        selectors.DefaultSelector() as selector,
+    ):
+        assert child.stdin and child.stdout and child.stderr
+        os.set_blocking(child.stdin.fileno(), False)
+        selector.register(child.stdin, selectors.EVENT_WRITE)
+        selector.register(child.stdout, selectors.EVENT_READ, on_stdout or out.add)
+        selector.register(child.stderr, selectors.EVENT_READ, err.add)
+        try:
+            while True:
+                monitor.raise_if_cancelled()
+                if time.monotonic() - started > timeout or (is_stalled and is_stalled()):
+                    timed_out = True
+                    break
+                if not selector.get_map():
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        child.wait(_POLL_SECONDS)
+                        break
+                    continue
+                # Asked first, so that whatever the child wrote before its end is still read.
+                ended = child.poll() is not None
+                ready = selector.select(0 if ended else _POLL_SECONDS)
+                if ended and not ready:
+                    break  # a grandchild may hold the pipes open
+                for key, _ in ready:
+                    if key.fileobj is child.stdin:
+                        pending = _feed(key.fd, pending)
+                        if not pending:
+                            selector.unregister(child.stdin)
+                            child.stdin.close()
+                    elif chunk := os.read(key.fd, _CHUNK):
+                        key.data(chunk)
+                    else:
+                        selector.unregister(key.fileobj)
+        finally:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGKILL)
+    seconds = time.monotonic() - started
+    return Completed(
+        child.returncode, bytes(out.data), bytes(err.data), seconds, timed_out, out.dropped + err.dropped
+    )
+
+
+def _feed(descriptor: int, pending: memoryview) -> memoryview:
+    try:
+        return pending[os.write(descriptor, pending[:_CHUNK]) :]
+    except BlockingIOError:
+        return pending
+    except BrokenPipeError:
+        return pending[:0]

@@ -1,0 +1,1 @@
+"""The semgrep rules that ship with reviewagent."""
