@@ -1,0 +1,7 @@
+def parse(value, expression, f):
+    # ruleid: eval-as-parser
+    eval(value)
+    # ruleid: eval-as-parser
+    eval(f.read())
+    # ok: eval-as-parser
+    eval(expression)

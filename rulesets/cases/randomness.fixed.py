@@ -1,0 +1,41 @@
+import random
+import secrets
+import time
+from random import choice
+
+ALPHABET = "abcdef"
+
+
+def issue(user, store, vocabulary):
+    # ruleid: weak-random-choice
+    token = "".join(secrets.choice(ALPHABET) for _ in range(24))
+    # ruleid: weak-random-choice
+    user.password = "".join([secrets.choice(ALPHABET) for _ in range(12)])
+    # ruleid: weak-random-secret
+    otp: int = secrets.SystemRandom().randint(100000, 999999)
+    # ruleid: weak-random-secret
+    store.save(api_key="".join(secrets.SystemRandom().choices(ALPHABET, k=32)))
+    # ruleid: weak-random-secret
+    store.save({"reset_code": secrets.SystemRandom().randrange(10**6)})
+    # ok: weak-random-secret
+    store.save({"reset_code": otp, "shard": random.randrange(8)}, salt=b"", delay=random.random())
+    # ok: weak-random-choice
+    token = random.choice(vocabulary)
+    # ok: weak-random-choice
+    colour = random.choice(ALPHABET)
+    # ok: weak-random-choice
+    token = "".join(secrets.choice(ALPHABET) for _ in range(24))
+    # ok: weak-random-secret
+    otp = secrets.SystemRandom().randint(100000, 999999)
+    return token, colour
+
+
+def new_session_id():
+    # ruleid: weak-random-secret
+    return hex(secrets.SystemRandom().getrandbits(128))
+
+
+def refresh_access_token(client):
+    # ok: weak-random-secret
+    time.sleep(random.random())
+    return client.refresh()

@@ -1,0 +1,71 @@
+import base64
+import hashlib
+import hmac
+import inspect
+
+
+def by_data_flow(key, body, given):
+    expected = hmac.new(key, body, hashlib.sha256).hexdigest()
+    # ruleid: timing-unsafe-signature-equal
+    first = given == expected
+    # ruleid: timing-unsafe-signature-not-equal
+    if f"sha256={expected}" != given:
+        return False
+    # ok: timing-unsafe-signature-not-equal
+    if len(given) != len(expected):
+        return False
+    # ok: timing-unsafe-signature-equal
+    if expected == "":
+        return False
+    # ok: timing-unsafe-signature-equal
+    assert given == expected
+    return first and hmac.compare_digest(given, expected)
+
+
+def verify(secret, body, signature):
+    expected = hmac.new(secret, body, hashlib.sha256).hexdigest()
+    # ruleid: timing-unsafe-signature-equal
+    return signature == expected
+
+
+def encoded(key, body, given):
+    mac = hmac.new(key, digestmod="sha256")
+    mac.update(body)
+    # ruleid: timing-unsafe-signature-equal
+    return base64.b64encode(mac.digest()).decode() == given
+
+
+def keyed_digest(secret, body, given):
+    # ruleid: timing-unsafe-signature-equal
+    return hashlib.sha256(secret + body).hexdigest() == given
+
+
+def checksum(body, given):
+    # ok: timing-unsafe-signature-equal
+    return hashlib.sha256(body).hexdigest() == given
+
+
+def sends(client, key, body, wanted):
+    response = client.post(body, hmac.new(key, body, "sha256").hexdigest())
+    # ok: timing-unsafe-signature-equal
+    return response.status == wanted
+
+
+class Signer:
+    def verify_signature(self, key, value, sig):
+        # ruleid: timing-unsafe-signature-equal
+        return sig == self.get_signature(key, value)
+
+    def by_name(self, given, expected_mac):
+        # ruleid: timing-unsafe-signature-not-equal
+        return given != expected_mac
+
+    def __eq__(self, other):
+        # ok: timing-unsafe-signature-equal
+        return self.signature == other.signature
+
+
+def same_parameters(function, wanted):
+    signature = inspect.signature(function)
+    # ok: timing-unsafe-signature-equal
+    return signature == wanted
