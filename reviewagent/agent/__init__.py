@@ -1,0 +1,1 @@
+"""The coding agent: its loop, its five tools and its model client."""

@@ -1,0 +1,181 @@
+"""The agent: check the budgets, ask the model, run its tool calls, save, and go round again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from reviewagent.agent.context import ContextFullError, ContextWindow
+from reviewagent.agent.deadline import Deadline, OutOfTimeError
+from reviewagent.agent.model.client import ModelClient
+from reviewagent.agent.model.failures import ContextOverflowError, EndpointError
+from reviewagent.agent.model.reply import Reply, ToolCall, Usage
+from reviewagent.agent.prompt import system_prompt
+from reviewagent.agent.repetition import RepetitionWatch
+from reviewagent.agent.tools.definitions import DEFINITIONS
+from reviewagent.agent.tools.toolbox import Toolbox
+from reviewagent.agent.trajectory import Message, StopReason, Trajectory
+from reviewagent.agent.workbench import Workbench
+from reviewagent.errors import CancelledError, UnavailableError
+from reviewagent.events import Monitor, Spent, ToolFinished, ToolStarted
+from reviewagent.settings.model import ModelProfile
+
+_CUT_OFF = "CutOffError: your reply reached the output limit, so this call was not run. Send less at a time."
+_UNANSWERED = "InterruptedError: the run stopped before this call finished."
+
+
+def run_agent(
+    task: str,
+    workbench: Workbench,
+    profile: ModelProfile,
+    monitor: Monitor,
+    *,
+    save: Callable[[Trajectory], None],
+    fallbacks: Sequence[ModelProfile] = (),
+    guidance: str = "",
+    earlier: Trajectory | None = None,
+) -> Trajectory:
+    """Work on `task` until the model is done or a budget is spent. With `earlier`, continue that conversation.
+
+    Cancellation and a failing endpoint or sandbox are stop reasons, not exceptions, and the returned
+    conversation can always be continued. The budgets for steps, time and money are those of `profile`.
+    """
+    if earlier and earlier.messages:
+        messages = [*earlier.messages, *_missing_results(earlier.messages)]
+    else:
+        messages = [{"role": "system", "content": system_prompt(profile.system_prompt, guidance)}]
+    messages.append({"role": "user", "content": task})
+    trajectory = Trajectory(task, messages=messages, cost=profile.cost(0, 0, 0))
+    return _Run(trajectory, workbench, [profile, *fallbacks], monitor, save).to_the_end()
+
+
+class _Run:
+    def __init__(
+        self,
+        trajectory: Trajectory,
+        workbench: Workbench,
+        profiles: Sequence[ModelProfile],
+        monitor: Monitor,
+        save: Callable[[Trajectory], None],
+    ) -> None:
+        self._trajectory = trajectory
+        self._budget = profiles[0]
+        self._monitor = monitor
+        self._save = save
+        self._deadline = Deadline(self._budget.max_seconds, monitor)
+        self._client = ModelClient(profiles, DEFINITIONS, monitor, self._deadline)
+        self._window = ContextWindow(trajectory.messages, DEFINITIONS, monitor)
+        self._toolbox = Toolbox(workbench, self._deadline)
+        self._repetition = RepetitionWatch()
+        self._last_reply_was_unusable = False
+        self._note_endpoint()
+
+    def to_the_end(self) -> Trajectory:
+        trajectory = self._trajectory
+        try:
+            while trajectory.stop_reason is None:
+                self._checkpoint()
+                trajectory.stop_reason = self._spent_budget() or self._step()
+        except (CancelledError, KeyboardInterrupt):
+            trajectory.stop_reason = "interrupted"
+        except OutOfTimeError:
+            trajectory.stop_reason = "max_time"
+        except ContextFullError:
+            trajectory.stop_reason = "context_full"
+        except EndpointError as error:
+            trajectory.stop_reason, trajectory.error = "endpoint_error", str(error)
+        except UnavailableError as error:
+            trajectory.stop_reason, trajectory.error = "sandbox_error", error.message
+        finally:
+            trajectory.messages.extend(_missing_results(trajectory.messages))
+            self._checkpoint()
+        return trajectory
+
+    def _spent_budget(self) -> StopReason | None:
+        self._deadline.check()
+        if self._trajectory.steps >= self._budget.max_steps:
+            return "max_steps"
+        cost, max_cost = self._trajectory.cost, self._budget.max_cost
+        if max_cost is not None and (cost is None or cost >= max_cost):
+            return "max_cost"
+        return None
+
+    def _step(self) -> StopReason | None:
+        trajectory = self._trajectory
+        reply = self._ask()
+        trajectory.steps += 1
+        self._note_endpoint()
+        self._count(reply.usage)
+        # An empty reply is asked for again, and servers would continue it if it closed the conversation.
+        if not reply.empty or (reply.cut_off and reply.reasoning):
+            trajectory.messages.append(reply.to_message())
+        for call in reply.calls:
+            trajectory.messages.append(_result(call.id, _CUT_OFF if reply.cut_off else self._act(call)))
+        if not reply.calls:
+            trajectory.final_message = reply.content.strip()
+        return self._reason_to_stop(reply)
+
+    def _ask(self) -> Reply:
+        while True:
+            messages, output_tokens = self._window.fit(self._client.profile)
+            try:
+                reply = self._client.complete(messages, output_tokens, self._trajectory.steps + 1)
+            except ContextOverflowError as overflow:
+                self._window.shrink(overflow.context_tokens)
+            else:
+                self._window.calibrate(reply.usage)
+                return reply
+
+    def _act(self, call: ToolCall) -> str:
+        self._deadline.check()
+        step = self._trajectory.steps
+        self._monitor.emit(ToolStarted(step, call.name, self._toolbox.summarize(call)))
+        result = self._repetition.annotate(call, self._toolbox.run(call))
+        self._monitor.emit(ToolFinished(step, call.name, result))
+        return result
+
+    def _reason_to_stop(self, reply: Reply) -> StopReason | None:
+        """A cut-off call or an empty reply gets one more chance; two in a row end the run."""
+        unusable = reply.cut_off or reply.empty
+        second_in_a_row = unusable and self._last_reply_was_unusable
+        self._last_reply_was_unusable = unusable
+        if reply.cut_off and (second_in_a_row or not reply.calls):
+            return "context_full" if self._window.ran_out_during(reply.usage) else "turn_cut_off"
+        if second_in_a_row:
+            return "empty_reply"
+        return None if unusable or reply.calls else "finished"
+
+    def _count(self, usage: Usage | None) -> None:
+        total = self._trajectory
+        cost = None
+        if usage:
+            total.input_tokens += usage.input_tokens
+            total.cached_tokens += usage.cached_tokens
+            total.output_tokens += usage.output_tokens
+            cost = self._client.profile.cost(usage.input_tokens, usage.cached_tokens, usage.output_tokens)
+        total.cost = None if cost is None or total.cost is None else total.cost + cost
+        self._monitor.emit(
+            Spent(total.steps, total.input_tokens, total.cached_tokens, total.output_tokens, total.cost)
+        )
+
+    def _note_endpoint(self) -> None:
+        self._trajectory.model = self._client.profile.model
+        self._trajectory.endpoint = self._client.address
+
+    def _checkpoint(self) -> None:
+        self._trajectory.seconds = round(self._deadline.elapsed, 3)
+        self._save(self._trajectory)
+
+
+def _result(call_id: str, content: str) -> Message:
+    return {"role": "tool", "tool_call_id": call_id, "content": content}
+
+
+def _missing_results(messages: Sequence[Message]) -> list[Message]:
+    """Servers refuse a conversation in which a call has no result."""
+    answered = set()
+    for message in reversed(messages):
+        if message["role"] != "tool":
+            calls = message.get("tool_calls", ())
+            return [_result(call["id"], _UNANSWERED) for call in calls if call["id"] not in answered]
+        answered.add(message["tool_call_id"])
+    return []

@@ -1,0 +1,116 @@
+"""Get one usable reply: retry what may pass, adapt to the server, and fail over to listed endpoints."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from reviewagent.agent.deadline import Deadline
+from reviewagent.agent.model.address import public_address, redact
+from reviewagent.agent.model.assembly import ReplyAssembler
+from reviewagent.agent.model.exchange import exchange
+from reviewagent.agent.model.failures import EndpointError, ErrorReply, RequestFailure
+from reviewagent.agent.model.reply import Reply
+from reviewagent.agent.model.request import RequestBuilder
+from reviewagent.agent.model.text_calls import recover_calls, separate_reasoning
+from reviewagent.agent.trajectory import Message
+from reviewagent.events import ModelText, Monitor, Notice
+from reviewagent.settings.model import ModelProfile
+from reviewagent.text import visible_line
+
+FIRST_BACKOFF_SECONDS = 0.5
+_LONGEST_BACKOFF_SECONDS = 8
+_LONGEST_RETRY_AFTER_SECONDS = 120
+_DETAIL_CHARS = 300
+
+
+class ModelClient:
+    """Uses the first profile until it fails, then the next, and does not go back."""
+
+    def __init__(
+        self,
+        profiles: Sequence[ModelProfile],
+        tools: Sequence[dict[str, Any]],
+        monitor: Monitor,
+        deadline: Deadline,
+    ) -> None:
+        self._fallbacks = list(profiles[1:])
+        self._tools = tools
+        self._monitor = monitor
+        self._deadline = deadline
+        self._failures: list[str] = []
+        self._warnings: set[str] = set()
+        self._use(profiles[0])
+
+    def complete(self, messages: Sequence[Message], output_tokens: int, step: int) -> Reply:
+        """Raises ContextOverflowError, or EndpointError when no endpoint is left."""
+        while True:
+            try:
+                return self._repair(self._ask_patiently(messages, output_tokens, step))
+            except RequestFailure as failure:
+                cause = self._describe(failure)
+                self._failures.append(f"{cause} {failure.advice(self.profile)}")
+                if not self._fallbacks:
+                    raise EndpointError("\n".join(self._failures)) from None
+                self._use(self._fallbacks.pop(0))
+                self._warn(f"{cause} Switching to {self.profile.model} at {self.address}.")
+
+    def _use(self, profile: ModelProfile) -> None:
+        self.profile = profile
+        self.address = public_address(profile.base_url)
+        self._requests = RequestBuilder(profile, self._tools)
+        self._answered = False
+
+    def _ask_patiently(self, messages: Sequence[Message], output_tokens: int, step: int) -> Reply:
+        retried = 0
+        while True:
+            body = self._requests.build(messages, output_tokens)
+            try:
+                return self._ask(body, step)
+            except RequestFailure as failure:
+                if isinstance(failure, ErrorReply):
+                    if change := self._requests.adapt(body, failure):
+                        self._warn(f"The model endpoint {self.address} {change}")
+                        continue
+                    if overflow := failure.overflow():
+                        raise overflow from None
+                wait = failure.retry_after
+                if wait is None:
+                    wait = min(FIRST_BACKOFF_SECONDS * 2**retried, _LONGEST_BACKOFF_SECONDS)
+                allowed = failure.retries(self.profile.retries, self._answered)
+                if retried >= allowed or wait > _LONGEST_RETRY_AFTER_SECONDS:
+                    raise
+                self._monitor.emit(Notice(f"{self._describe(failure)} Trying again in {wait:.3g} s."))
+            self._deadline.sleep(wait)
+            retried += 1
+
+    def _ask(self, body: dict[str, Any], step: int) -> Reply:
+        assembler = ReplyAssembler(lambda text, thought: self._monitor.emit(ModelText(step, text, thought)))
+        exchange(self.profile, body, self._deadline, assembler.add)
+        self._answered = True
+        return assembler.finish()
+
+    def _repair(self, received: Reply) -> Reply:
+        separated = separate_reasoning(received)
+        if separated is not received:
+            self._warn(
+                "The server left the model's reasoning in its answer. Start it with a reasoning parser."
+            )
+        reply = recover_calls(separated, self._tools)
+        if reply is not separated:
+            self._warn(
+                "The server left a tool call as text, and it was recovered. "
+                "Start the server with the tool-call parser for this model."
+            )
+        return reply
+
+    def _describe(self, failure: RequestFailure) -> str:
+        detail = redact(failure.detail, self.profile)[: 10 * _DETAIL_CHARS]
+        detail = textwrap.shorten(detail, _DETAIL_CHARS, placeholder=" ...").rstrip(".")
+        return visible_line(f"The model endpoint {self.address} {failure.what}{detail and ': '}{detail}.")
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warnings:
+            self._warnings.add(text)
+            self._monitor.emit(Notice(text, warning=True))

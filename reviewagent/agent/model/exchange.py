@@ -1,0 +1,49 @@
+"""Run one request on a thread of its own, so that the caller can leave at any moment."""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from reviewagent.agent.deadline import POLL_SECONDS, Deadline
+from reviewagent.agent.model.address import check_address, read_key
+from reviewagent.settings.model import ModelProfile
+
+_END = object()
+
+
+def exchange(
+    profile: ModelProfile, body: dict[str, Any], deadline: Deadline, on_chunk: Callable[[Any], None]
+) -> None:
+    """Send `body` and hand each chunk of the reply to `on_chunk`, on the calling thread."""
+    check_address(profile.base_url.strip())
+    key = read_key(profile)
+    inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
+    abandoned = threading.Event()
+
+    def work() -> None:
+        try:
+            # Imported here: it takes about a second, during which Ctrl-C must still work.
+            from reviewagent.agent.model.sdk import post_chat
+
+            post_chat(profile, key, body, inbox.put, abandoned)
+            inbox.put(_END)
+        except BaseException as error:
+            inbox.put(error)
+
+    threading.Thread(target=work, name="model-request", daemon=True).start()
+    try:
+        while True:
+            deadline.check()
+            with contextlib.suppress(queue.Empty):
+                item = inbox.get(timeout=POLL_SECONDS)
+                if item is _END:
+                    return
+                if isinstance(item, BaseException):
+                    raise item
+                on_chunk(item)
+    finally:
+        abandoned.set()

@@ -1,0 +1,1 @@
+"""Read, Write, Edit, Glob and Bash. Each reaches the files only through the workbench."""

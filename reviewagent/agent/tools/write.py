@@ -1,0 +1,44 @@
+"""The Write tool."""
+
+from __future__ import annotations
+
+from reviewagent.agent.tools.arguments import Arguments
+from reviewagent.agent.tools.encoding import TextFile, decode
+from reviewagent.agent.tools.files import SIZE_LIMIT, Files
+from reviewagent.agent.tools.line_endings import (
+    has_final_ending,
+    usual_ending,
+    with_endings_of,
+    without_final_ending,
+)
+from reviewagent.agent.tools.results import ToolError
+
+
+def write(files: Files, arguments: Arguments) -> str:
+    path = files.relative(arguments.file_path())
+    content = arguments.text("content")
+    existing = _existing(files, path) or TextFile("")
+    data = existing.encode(_in_the_style_of(existing.text, content))
+    files.store(path, data)
+    return f"Wrote {path} ({len(data)} bytes)."
+
+
+def _existing(files: Files, path: str) -> TextFile | None:
+    try:
+        return decode(files.load(path)[:SIZE_LIMIT])
+    except ToolError as error:
+        if error.kind is FileNotFoundError:
+            return None
+        raise
+
+
+def _in_the_style_of(old: str, content: str) -> str:
+    if not old or not content:
+        return content
+    ending = usual_ending(old)
+    new = with_endings_of(old, content, ending)
+    if without_final_ending(new) == without_final_ending(old):
+        return new  # a final newline that is the only change is meant
+    if not has_final_ending(old):
+        return without_final_ending(new)
+    return new if has_final_ending(new) else with_endings_of(old, content + "\n", ending)
