@@ -1,0 +1,130 @@
+"""Prove that a value is made only of text written in the module, and numbers."""
+
+from __future__ import annotations
+
+import ast
+
+from reviewagent.scanning.scopes import Scopes, Variable
+
+_GIVE_NUMBERS = frozenset({"int", "float", "len", "bool", "range"})
+_KEEP_CONTENT = frozenset(
+    {"str", "list", "tuple", "set", "frozenset", "sorted", "reversed", "enumerate", "zip"}
+)
+_PURE_METHODS = frozenset(
+    {"format", "join", "replace", "strip", "lstrip", "rstrip", "lower", "upper", "split", "encode"}
+    | {"keys", "values", "items", "get"}
+)
+_ADDING_METHODS = frozenset({"append", "extend", "insert", "add"})
+_Mutable = ast.List | ast.Set | ast.Dict | ast.ListComp | ast.SetComp | ast.DictComp
+
+
+class Constants:
+    def __init__(self, scopes: Scopes) -> None:
+        self._scopes = scopes
+        self._known: dict[Variable, bool] = {}
+        self._open: set[Variable] = set()
+
+    def is_constant(self, node: ast.AST | None) -> bool:
+        match node:
+            case None | ast.Constant() | ast.Compare():
+                return True
+            case ast.Name() if variable := self._scopes.variable(node):
+                return self.holds_constant(variable)
+            case ast.Attribute() if node.attr.isupper() and (variable := self._scopes.variable(node)):
+                return self.holds_constant(variable)
+            case ast.JoinedStr(values=parts) | ast.BoolOp(values=parts):
+                return all(map(self.is_constant, parts))
+            case ast.Tuple(elts=parts) | ast.List(elts=parts) | ast.Set(elts=parts):
+                return all(map(self.is_constant, parts))
+            case ast.Dict():
+                return all(map(self.is_constant, [*node.keys, *node.values]))
+            case ast.FormattedValue():
+                return self.is_constant(node.value) and self.is_constant(node.format_spec)
+            case ast.BinOp(op=ast.Mult()) if _is_sequence(node.left) or _is_sequence(node.right):
+                # The other side can only be a count.
+                return self.is_constant(node.left if _is_sequence(node.left) else node.right)
+            case ast.BinOp():
+                return self.is_constant(node.left) and self.is_constant(node.right)
+            case ast.IfExp():
+                return self.is_constant(node.body) and self.is_constant(node.orelse)
+            case ast.UnaryOp(operand=inner) | ast.Starred(value=inner) | ast.Subscript(value=inner):
+                return self.is_constant(inner)
+            case ast.GeneratorExp(elt=inner) | ast.ListComp(elt=inner) | ast.SetComp(elt=inner):
+                return self.is_constant(inner)
+            case ast.Call():
+                return self._returns_constant(node)
+        return False
+
+    def holds_constant(self, variable: Variable) -> bool:
+        if variable in self._known:
+            return self._known[variable]
+        if variable in self._open:
+            return True  # `query = query + "x"` adds nothing of its own
+        self._open.add(variable)
+        try:
+            values = [binding.value for binding in variable.bindings]
+            answer = all(value is not None and self.is_constant(value) for value in values)
+            if answer and any(value and self._may_change(value) for value in values):
+                answer = all(map(self._leaves_constant, variable.uses))
+        finally:
+            self._open.remove(variable)
+        # A yes may rest on a variable that is still being decided.
+        if not answer or not self._open:
+            self._known[variable] = answer
+        return answer
+
+    def _returns_constant(self, call: ast.Call) -> bool:
+        arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+        builtin = self._builtin(call)
+        if builtin in _GIVE_NUMBERS:
+            return True
+        if isinstance(call.func, ast.Attribute) and call.func.attr in _PURE_METHODS:
+            # The key of a look-up only chooses among the values.
+            content = arguments[1:] if call.func.attr == "get" else arguments
+            return all(map(self.is_constant, [call.func.value, *content]))
+        is_pure = builtin in _KEEP_CONTENT or self._scopes.imported_name(call.func) == "textwrap.dedent"
+        return is_pure and all(map(self.is_constant, arguments))
+
+    def _builtin(self, call: ast.Call) -> str | None:
+        is_builtin = isinstance(call.func, ast.Name) and not self._scopes.variable(call.func)
+        return call.func.id if is_builtin and isinstance(call.func, ast.Name) else None
+
+    def _may_change(self, value: ast.expr) -> bool:
+        match value:
+            case ast.Call(func=ast.Attribute(attr=method)):
+                return method == "split"
+            case ast.Call():
+                return self._builtin(value) in {"list", "set", "sorted"}
+            case ast.BinOp(op=ast.Mod()):
+                return False
+            case ast.BinOp(left=first, right=second) | ast.IfExp(body=first, orelse=second):
+                return self._may_change(first) or self._may_change(second)
+            case ast.BoolOp():
+                return any(map(self._may_change, value.values))
+        return isinstance(value, _Mutable)
+
+    def _leaves_constant(self, use: ast.expr) -> bool:
+        """Whether this use of a list, set or dict cannot put anything else into it."""
+        parent = self._scopes.parents[use]
+        match parent:
+            case ast.Attribute(attr=method) if method in _ADDING_METHODS:
+                call = self._scopes.parents[parent]
+                return isinstance(call, ast.Call) and all(map(self.is_constant, call.args))
+            case ast.Attribute(attr=method):
+                return method in _PURE_METHODS
+            case ast.Call(func=ast.Attribute(attr="join")):
+                return True
+            case ast.Call():
+                return self._builtin(parent) in _GIVE_NUMBERS | _KEEP_CONTENT
+            case ast.Subscript():
+                return isinstance(parent.ctx, ast.Load)
+            case ast.IfExp():
+                return parent.test is use
+        return isinstance(
+            parent, ast.If | ast.While | ast.For | ast.comprehension | ast.Compare | ast.UnaryOp | ast.BinOp
+        )
+
+
+def _is_sequence(node: ast.expr) -> bool:
+    is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
+    return is_text or isinstance(node, ast.List | ast.Tuple)

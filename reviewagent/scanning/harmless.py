@@ -1,0 +1,89 @@
+"""Recognise bandit's guesses that the code itself proves wrong."""
+
+from __future__ import annotations
+
+import ast
+
+from reviewagent.scanning.constants import Constants
+from reviewagent.scanning.scopes import Scopes
+
+_SHELL_AND_MARKUP_RULES = frozenset({"B602", "B605", "B308", "B703", "B704"})
+_MESSAGE_METHODS = frozenset({"debug", "info", "warning", "warn", "error", "exception", "critical"})
+_MESSAGE_FUNCTIONS = frozenset({"click.echo", "click.secho", "click.prompt", "click.confirm"})
+_SAFE_TEMPORARY_FILES = frozenset(
+    f"tempfile.{name}"
+    for name in ("mkstemp", "mkdtemp", "TemporaryFile", "NamedTemporaryFile", "TemporaryDirectory")
+)
+
+
+def why_harmless(rule: str, node: ast.AST, scopes: Scopes, constants: Constants) -> str | None:
+    parent = scopes.parents[node]
+    match rule, node:
+        case "B608", _ if _is_fixed_query(node, scopes, constants):
+            return "the query is built only from constants and placeholders"
+        case "B608", _ if _is_message(parent, scopes):
+            return "the text is a message, not a query"
+        case "B104" | "B108", _ if _is_only_compared(node, scopes):
+            return "the value is only compared"
+        case "B108", _ if isinstance(parent, ast.keyword) and parent.arg == "dir":
+            call = scopes.parents[parent]
+            if isinstance(call, ast.Call) and scopes.imported_name(call.func) in _SAFE_TEMPORARY_FILES:
+                return "tempfile chooses the name"
+        case "B310", ast.Call(args=[url, *_]) if _is_web_address(url, scopes, frozenset()):
+            return "the scheme is fixed to HTTP or HTTPS"
+        case _, ast.Call(args=[text, *_]) if rule in _SHELL_AND_MARKUP_RULES and constants.is_constant(text):
+            return "the text is built only from constants"
+    return None
+
+
+def _is_fixed_query(node: ast.AST, scopes: Scopes, constants: Constants) -> bool:
+    match scopes.parents[node]:
+        case ast.Assign(targets=[ast.Name() as target]):
+            # Bandit reports only this first piece of a query that is extended later.
+            return constants.is_constant(target)
+    return constants.is_constant(node)
+
+
+def _is_message(user: ast.AST, scopes: Scopes) -> bool:
+    match user:
+        case ast.keyword(arg="help"):
+            return True
+        case ast.Call(func=ast.Name(id="print" | "input") as function):
+            return scopes.variable(function) is None
+        case ast.Call(func=ast.Attribute(attr=method)) if method in _MESSAGE_METHODS:
+            return isinstance(scopes.parents[user], ast.Expr)
+        case ast.Call():
+            is_raised = isinstance(scopes.parents[user], ast.Raise)
+            return is_raised or scopes.imported_name(user.func) in _MESSAGE_FUNCTIONS
+    return False
+
+
+def _is_only_compared(node: ast.AST, scopes: Scopes) -> bool:
+    match scopes.parents[node]:
+        case ast.Tuple() | ast.List() | ast.Set() as collection:
+            return _is_only_compared(collection, scopes)
+        case ast.Compare() | ast.MatchValue() | ast.Call(func=ast.Attribute(attr="startswith" | "endswith")):
+            return True
+    return False
+
+
+def _is_web_address(node: ast.AST | None, scopes: Scopes, followed: frozenset[str]) -> bool:
+    match node:
+        case ast.Constant(value=str(text)):
+            return text.lower().startswith(("http://", "https://"))
+        case ast.Name(id=name) if name not in followed and (variable := scopes.variable(node)):
+            return all(
+                not binding.is_piece and _is_web_address(binding.value, scopes, followed | {name})
+                for binding in variable.bindings
+                if not isinstance(scopes.parents[binding.node], ast.AugAssign)  # it keeps the start
+            )
+        case ast.Call(args=[start, *_]) if scopes.imported_name(node.func) == "urllib.request.Request":
+            return _is_web_address(start, scopes, followed)
+        case (
+            ast.JoinedStr(values=[start, *_])
+            | ast.FormattedValue(value=start)
+            | ast.BinOp(left=start, op=ast.Add() | ast.Mod())
+            | ast.Call(func=ast.Attribute(value=start, attr="format"))
+        ):
+            return _is_web_address(start, scopes, followed)
+    return False

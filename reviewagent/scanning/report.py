@@ -1,0 +1,74 @@
+"""Turn one file's hits into findings, under the project's policy."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter
+from dataclasses import dataclass
+
+from reviewagent.finding import NOT_VERIFIED, SEVERITY_RANK, Finding, Severity
+from reviewagent.scanning.hit import Hit, Tool
+from reviewagent.scanning.identity import SECRET_CWES
+from reviewagent.scanning.source import Source, utf8
+
+# Assertions, sample passwords and temporary paths.
+_ORDINARY_IN_TESTS = SECRET_CWES | {377, 703}
+_DETAIL_LINES = 6
+_DETAIL_WIDTH = 240
+
+
+@dataclass(frozen=True, eq=False)
+class Flagged:
+    """A hit with its file and its finding."""
+
+    source: Source
+    hit: Hit
+    finding: Finding
+    test_side: bool
+
+    @property
+    def is_ordinary_test_code(self) -> bool:
+        return self.test_side and self.hit.cwe in _ORDINARY_IN_TESTS
+
+
+def report(
+    tool: Tool, source: Source, hits: list[Hit], threshold: Severity, test_side: bool
+) -> list[Flagged]:
+    copies: Counter[tuple[str, str, str]] = Counter()
+    flagged = []
+    for hit in sorted(hits, key=lambda hit: (hit.span, hit.rule)):
+        span, identity = hit.span, hit.identity
+        copies[kind := (hit.rule, identity.scope, identity.code)] += 1
+        finding = Finding(
+            check=tool,
+            rule=hit.rule,
+            message=utf8(hit.message).decode(),
+            blocking=_blocks(hit, threshold, test_side),
+            path=source.path,
+            line=source.saved_line(span.line),
+            column=source.characters_before(*span.start) + 1,
+            end_line=source.saved_line(span.end_line),
+            end_column=source.characters_before(*span.end) + 1,
+            key=f"{identity.scope}:{identity.code[:16]}:{copies[kind]}",
+            detail=_excerpt(source.lines_of(span)),
+            next_step=hit.next_step,
+            severity=None if hit.rule == NOT_VERIFIED else hit.severity,
+            cwe=hit.cwe,
+            fixable=hit.fix is not None,
+        )
+        flagged.append(Flagged(source, hit, finding, test_side))
+    return flagged
+
+
+def _blocks(hit: Hit, threshold: Severity, test_side: bool) -> bool:
+    if test_side:
+        return hit.severity == "high" and hit.cwe not in _ORDINARY_IN_TESTS
+    return SEVERITY_RANK[hit.severity] >= SEVERITY_RANK[threshold]
+
+
+def _excerpt(lines: list[str]) -> str:
+    shown = [
+        line if len(line) <= _DETAIL_WIDTH else line[:_DETAIL_WIDTH] + "…" for line in lines[:_DETAIL_LINES]
+    ]
+    text = textwrap.dedent("\n".join(shown)) + ("\n…" if len(lines) > _DETAIL_LINES else "")
+    return utf8(text).decode()

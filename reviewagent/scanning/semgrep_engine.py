@@ -1,0 +1,149 @@
+"""Scan files with semgrep, each in a form that it reads as the interpreter would."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from reviewagent.events import Monitor
+from reviewagent.finding import NOT_VERIFIED
+from reviewagent.scanning.hit import Hit, invalid_python, unreadable
+from reviewagent.scanning.identity import Identifier, text_identity
+from reviewagent.scanning.imports import is_shadowed
+from reviewagent.scanning.languages import PYTHON, is_path_file
+from reviewagent.scanning.plain_form import PlainForm, misleads_semgrep
+from reviewagent.scanning.rules import Rule
+from reviewagent.scanning.semgrep_core import Match, Outcome, Target, run_engine
+from reviewagent.scanning.source import Source, Span, utf8
+from reviewagent.scanning.suppressions import has_nosec, has_nosemgrep
+
+_REWRITE_OR_WAIVE = "Fix or simplify the syntax, or read the code yourself and waive this."
+
+
+@dataclass
+class _Reading:
+    """One file, read as one language."""
+
+    source: Source
+    language: str
+    rules: list[Rule]
+    plain: PlainForm | None = None
+    outcome: Outcome = field(default_factory=Outcome)
+
+    def switch_to_plain_form(self) -> bool:
+        if self.plain or self.language != PYTHON or self.source.tree is None:
+            return False
+        try:
+            self.plain = PlainForm(self.source.tree)
+        except SyntaxError:
+            return False
+        return True
+
+
+def find_hits(rules: Sequence[Rule], sources: Sequence[Source], monitor: Monitor) -> list[list[Hit]]:
+    by_source = [_readings(rules, source) for source in sources]
+    readings = [reading for group in by_source for reading in group]
+    for reading in readings:
+        monitor.raise_if_cancelled()
+        if reading.language == PYTHON and misleads_semgrep(reading.source):
+            reading.outcome.unparsed = not reading.switch_to_plain_form()
+    _run([reading for reading in readings if not reading.outcome.unparsed], monitor)
+    tripped = [reading for reading in readings if reading.outcome.unparsed or reading.outcome.skipped]
+    _run([reading for reading in tripped if reading.switch_to_plain_form()], monitor)
+    found = []
+    for group in by_source:
+        monitor.raise_if_cancelled()
+        hits = (hit for reading in group for hit in (*_gaps(reading), *_matches(reading)))
+        found.append(list({(hit.rule, hit.span): hit for hit in hits}.values()))
+    return found
+
+
+def _readings(rules: Sequence[Rule], source: Source) -> list[_Reading]:
+    by_language: dict[str, list[Rule]] = {}
+    for rule in rules:
+        for language in rule.languages_for(source.path, source.content):
+            by_language.setdefault(language, []).append(rule)
+    return [_Reading(source, language, chosen) for language, chosen in by_language.items()]
+
+
+def _run(readings: Sequence[_Reading], monitor: Monitor) -> None:
+    rules = {id(rule): rule for reading in readings for rule in reading.rules}
+    targets = [
+        Target(each.source.path, each.plain.text if each.plain else utf8(each.source.text), each.language)
+        for each in readings
+    ]
+    for reading, outcome in zip(readings, run_engine(list(rules.values()), targets, monitor), strict=True):
+        reading.outcome = outcome
+
+
+def _gaps(reading: _Reading) -> list[Hit]:
+    source, outcome = reading.source, reading.outcome
+    # Semgrep guesses its way past many syntax errors, and does not say so.
+    if reading.language == PYTHON and (error := source.syntax_error):
+        return [invalid_python(source, error)]
+    if outcome.unparsed or (outcome.skipped and reading.plain):
+        return [
+            unreadable(source, f"semgrep cannot parse this file as {reading.language}", _REWRITE_OR_WAIVE)
+        ]
+    return [
+        Hit(
+            rule=NOT_VERIFIED,
+            message=f"semgrep cannot parse this code as {reading.language}, and skipped it",
+            next_step=_REWRITE_OR_WAIVE,
+            span=span,
+            identity=text_identity(source, Span(span.line, 0, *source.whole_line(span.end_line).end)),
+        )
+        for span in outcome.skipped
+    ]
+
+
+def _matches(reading: _Reading) -> list[Hit]:
+    if not reading.outcome.matches:
+        return []
+    tree = reading.source.tree if reading.language == PYTHON else None
+    identifier = Identifier(reading.source, tree) if tree else None
+    return [_to_hit(match, reading, identifier) for match in reading.outcome.matches]
+
+
+def _to_hit(match: Match, reading: _Reading, identifier: Identifier | None) -> Hit:
+    source, rule = reading.source, match.rule
+    span = reading.plain.original_span(match.span) if reading.plain else match.span
+    node = identifier.flagged_node(span) if identifier else None
+    fix = None if reading.plain else _usable_fix(match, source, identifier)
+    return Hit(
+        rule=rule.id,
+        message=match.message,
+        severity=rule.severity,
+        cwe=rule.cwe,
+        span=span,
+        identity=identifier.identify(node, span, rule.cwe) if identifier else text_identity(source, span),
+        suppressed=has_nosemgrep(source, span, rule.id)
+        or (bool(rule.bandit_rules) and has_nosec(source, span, rule.bandit_rules)),
+        fix=fix,
+        imports=tuple(rule.imports) if fix is not None and identifier else (),
+        bandit_rules=tuple(rule.bandit_rules),
+        feeding_lines=identifier.feeding_lines(node) if identifier else (),
+    )
+
+
+def _usable_fix(match: Match, source: Source, identifier: Identifier | None) -> str | None:
+    if match.fix is None or match.fix == source.text_of(match.span) or is_path_file(source.path):
+        return None
+    if identifier is None:
+        return None if source.syntax_error else match.fix
+    node = identifier.scopes.node_at(match.span)
+    if any(is_shadowed(module, node, identifier.scopes) for module in match.rule.imports):
+        return None
+    return _with_strings_intact(match.fix, match.span, node, source)
+
+
+def _with_strings_intact(fix: str, span: Span, node: ast.AST, source: Source) -> str:
+    """Semgrep indents every line of a fix, even inside a string, which changes its value."""
+    indent = "\n" + " " * span.column
+    for part in ast.walk(node):
+        place = Span.of(part) if isinstance(part, ast.Constant | ast.JoinedStr) else None
+        if place and place.line < place.end_line and span.covers(place):
+            literal = source.text_of(place)
+            fix = fix.replace(literal.replace("\n", indent), literal)
+    return fix

@@ -1,0 +1,153 @@
+"""One version of one file, read as its interpreter would read it."""
+
+from __future__ import annotations
+
+import ast
+import codecs
+import contextlib
+import io
+import re
+import tokenize
+from typing import NamedTuple
+
+from reviewagent.scanning.languages import is_path_file, is_python
+from reviewagent.syntax import Parser
+from reviewagent.text import wide_encoding
+
+
+class Span(NamedTuple):
+    """A range of `Source.text`, counted as `ast` does: lines from 1, columns in UTF-8 bytes from 0."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+    @classmethod
+    def of(cls, node: ast.AST) -> Span | None:
+        place = vars(node)
+        if place.get("end_lineno") is None:
+            return None
+        return cls(place["lineno"], place["col_offset"], place["end_lineno"], place["end_col_offset"])
+
+    @property
+    def start(self) -> tuple[int, int]:
+        return self.line, self.column
+
+    @property
+    def end(self) -> tuple[int, int]:
+        return self.end_line, self.end_column
+
+    def covers(self, other: Span) -> bool:
+        return self.start <= other.start and other.end <= self.end
+
+
+class Source:
+    """Belongs to one scan, and so to one thread."""
+
+    def __init__(self, path: str, content: bytes, parse: Parser) -> None:
+        self.path = path
+        self.content = content
+        self.is_python = is_python(path, content)
+        self._parse = parse
+        self._parsed: ast.Module | SyntaxError | None = None
+        self._comments: dict[int, str] | None = None
+
+        self._code = _import_lines(content) if self.is_python and is_path_file(path) else content
+        wide = None if self.is_python else wide_encoding(content)
+        raw = content.decode(wide, "replace").encode() if wide else self._code
+        raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        self.encoding = _declared_encoding(raw) if self.is_python else "utf-8"
+        raw = raw.removeprefix(codecs.BOM_UTF8)
+        try:
+            # Decoded, with LF line ends and no BOM.
+            self.text = raw.decode(self.encoding, "surrogateescape")
+        except (UnicodeError, LookupError):
+            self.encoding = "utf-8"
+            self.text = raw.decode(errors="surrogateescape")
+        self.lines = self.text.split("\n")
+        self._saved_lines = (
+            _saved_line_numbers(raw, self.encoding) if len(self.lines) != raw.count(b"\n") + 1 else []
+        )
+
+    def with_content(self, content: bytes) -> Source:
+        return Source(self.path, content, self._parse)
+
+    @property
+    def tree(self) -> ast.Module | None:
+        parsed = self._parse_once()
+        return parsed if isinstance(parsed, ast.Module) else None
+
+    @property
+    def syntax_error(self) -> SyntaxError | None:
+        parsed = self._parse_once()
+        return parsed if isinstance(parsed, SyntaxError) else None
+
+    def _parse_once(self) -> ast.Module | SyntaxError | None:
+        if self._parsed is None and self.is_python:
+            try:
+                self._parsed = self._parse(self._code)
+            except SyntaxError as error:
+                self._parsed = error
+        return self._parsed
+
+    def comment(self, line: int) -> str:
+        """The Python comment on that line, if any."""
+        if self._comments is None:
+            self._comments = {}
+            with contextlib.suppress(tokenize.TokenError, SyntaxError, UnicodeError):
+                for token in tokenize.generate_tokens(io.StringIO(self.text).readline):
+                    if token.type == tokenize.COMMENT:
+                        self._comments[token.start[0]] = token.string
+        return self._comments.get(line, "")
+
+    def line(self, number: int) -> str:
+        return self.lines[number - 1] if 1 <= number <= len(self.lines) else ""
+
+    def lines_of(self, span: Span) -> list[str]:
+        return self.lines[span.line - 1 : span.end_line]
+
+    def whole_line(self, number: int) -> Span:
+        return Span(number, 0, number, len(utf8(self.line(number))))
+
+    def characters_before(self, line: int, column: int) -> int:
+        return len(utf8(self.line(line))[:column].decode(errors="ignore"))
+
+    def text_of(self, span: Span) -> str:
+        lines = self.lines_of(span) or [""]
+        lines[-1] = lines[-1][: self.characters_before(*span.end)]
+        lines[0] = lines[0][self.characters_before(*span.start) :]
+        return "\n".join(lines)
+
+    def saved_line(self, line: int) -> int:
+        """Where a person sees that line. An encoding such as UTF-7 can hide line ends."""
+        return self._saved_lines[min(line, len(self._saved_lines)) - 1] if self._saved_lines else line
+
+
+def utf8(text: str) -> bytes:
+    """Valid UTF-8, in which a byte that did not decode still takes one column."""
+    return text.encode(errors="replace")
+
+
+def _import_lines(content: bytes) -> bytes:
+    lines = content.removeprefix(codecs.BOM_UTF8).splitlines()
+    return b"\n".join(line if line.startswith((b"import ", b"import\t")) else b"" for line in lines)
+
+
+def _declared_encoding(raw: bytes) -> str:
+    if raw.startswith(codecs.BOM_UTF8):
+        return "utf-8"
+    # Unlike the compiler, tokenize insists that the declaring lines are UTF-8.
+    head = (re.sub(rb"[\x80-\xff]", b"?", line) for line in io.BytesIO(raw))
+    try:
+        return tokenize.detect_encoding(head.__next__)[0]
+    except SyntaxError:
+        return "utf-8"
+
+
+def _saved_line_numbers(raw: bytes, encoding: str) -> list[int]:
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    numbers: list[int] = []
+    for number, line in enumerate(raw.split(b"\n"), 1):
+        numbers += [number] * decoder.decode(line + b"\n").count("\n")
+    return numbers
