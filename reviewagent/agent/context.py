@@ -17,6 +17,7 @@ DROPPED = "[Old output dropped to save context. Repeat the call if you need it.]
 _SMALLEST_REPLY_TOKENS = 256
 _SMALLEST_RESULT_CHARS = 500
 _MESSAGE_OVERHEAD_CHARS = 16
+_CONTEXT_SIZE_STEP = 256
 # No tokenizer packs real text this tightly, and no server's context is too small for less text than this.
 _IMPLAUSIBLE_CHARS_PER_TOKEN = 7
 _ALWAYS_FITS_CHARS = 6000
@@ -82,14 +83,22 @@ class ContextWindow:
         elif not self._warned_of_truncation:
             self._warned_of_truncation = True
             text = (
-                f"The server read only {usage.input_tokens:,} tokens of about {self._tokens():,}, so it seems "
-                "to cut the conversation silently. Raise its context size (Ollama: OLLAMA_CONTEXT_LENGTH)."
+                f"The server read only {usage.input_tokens:,} tokens of about {self._tokens():,}, "
+                "so it seems to cut the conversation silently. "
+                "Raise its context size (Ollama: OLLAMA_CONTEXT_LENGTH)."
             )
             self._monitor.emit(Notice(text, warning=True))
 
     def ran_out_during(self, usage: Usage | None) -> bool:
         """Whether a cut-off reply met the end of the context, rather than the limit for one turn."""
-        return self._output_was_reduced or (usage is not None and usage.output_tokens < self._output_tokens)
+        if self._output_was_reduced:
+            return True
+        # A smaller context than we knew of shows as a short reply that ends on a round total.
+        return (
+            usage is not None
+            and usage.output_tokens < self._output_tokens
+            and (usage.input_tokens + usage.output_tokens) % _CONTEXT_SIZE_STEP == 0
+        )
 
     def _was_truncated(self, input_tokens: int) -> bool:
         # Reasoning is left out because templates may drop it, and indentation because it packs well.

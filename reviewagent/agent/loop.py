@@ -34,7 +34,7 @@ def run_agent(
     guidance: str = "",
     earlier: Trajectory | None = None,
 ) -> Trajectory:
-    """Work on `task` until the model is done or a budget is spent. With `earlier`, continue that conversation.
+    """Work on `task` until the model is done or a budget is spent. `earlier` is a run to follow up.
 
     Cancellation and a failing endpoint or sandbox are stop reasons, not exceptions, and the returned
     conversation can always be continued. The budgets for steps, time and money are those of `profile`.

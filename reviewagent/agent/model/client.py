@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -106,8 +105,9 @@ class ModelClient:
         return reply
 
     def _describe(self, failure: RequestFailure) -> str:
-        detail = redact(failure.detail, self.profile)[: 10 * _DETAIL_CHARS]
-        detail = textwrap.shorten(detail, _DETAIL_CHARS, placeholder=" ...").rstrip(".")
+        detail = " ".join(redact(failure.detail, self.profile).split()).rstrip(".")
+        if len(detail) > _DETAIL_CHARS:
+            detail = f"{detail[:_DETAIL_CHARS].rstrip()} [...]"
         return visible_line(f"The model endpoint {self.address} {failure.what}{detail and ': '}{detail}.")
 
     def _warn(self, text: str) -> None:

@@ -37,7 +37,7 @@ class ContextOverflowError(Exception):
 
 
 class RequestFailure(Exception):
-    """One attempt failed. `what` completes "The endpoint ..."; `detail` is foreign text that may hold a key."""
+    """One attempt failed. `what` completes "The endpoint ..."; `detail` is foreign, and may hold a key."""
 
     def __init__(self, what: str, detail: str = "") -> None:
         super().__init__(what)

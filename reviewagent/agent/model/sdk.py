@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import ssl
 import threading
 import time
 from collections.abc import Callable, Coroutine, Mapping
@@ -76,7 +77,12 @@ async def _post(
         admin_api_key="",
         max_retries=0,
         timeout=openai.Timeout(profile.silence_seconds, connect=_CONNECT_SECONDS),
-        http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False, trust_env=not is_loopback(url)),
+        http_client=openai.DefaultAsyncHttpxClient(
+            follow_redirects=False,
+            trust_env=not is_loopback(url),
+            # Loading certificates is slow, so plain HTTP gets a context that trusts none.
+            verify=url.lower().startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        ),
     ) as client:
         # Untyped on purpose: the typed helpers fail on, or drop, what real servers send.
         stream = await client.post(
