@@ -10,6 +10,7 @@ import ast
 import importlib.metadata
 import io
 import threading
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -79,6 +80,7 @@ def _load() -> _Bandit:
         {group: list(own.select(group=group)) for group in ("bandit.plugins", "bandit.blacklists")}
         | {"bandit.formatters": []}
     )
+    warnings.filterwarnings("ignore", "The verify_requirements argument")  # bandit's use of stevedore
     from bandit.core import config, context, extension_loader, test_set, utils
 
     manager = extension_loader.MANAGER
@@ -167,7 +169,7 @@ def _to_hit(outcome: _Outcome, bandit: _Bandit, source: Source, identifier: Iden
     if isinstance(node, ast.Constant):
         parent = identifier.scopes.parents[node]
         if rule == "B608" or isinstance(parent, ast.JoinedStr):
-            node = _whole_text(node, identifier)
+            node = identifier.scopes.whole_text(node)
             span = Span.of(node) or span
         around = Span.of(parent) or span
         comment_lines = Span(*min(span.start, around.start), *max(span.end, around.end))
@@ -195,17 +197,3 @@ def _why_harmless(rule: str, node: ast.AST, identifier: Identifier) -> str | Non
         return why_harmless(rule, node, identifier.scopes, identifier.constants)
     except RecursionError:
         return None
-
-
-def _whole_text(literal: ast.AST, identifier: Identifier) -> ast.AST:
-    """The expression that builds a string, of which bandit points at one literal."""
-    whole = literal
-    for outer in identifier.scopes.ancestors(literal):
-        match outer:
-            case ast.BinOp() | ast.JoinedStr() | ast.Attribute(attr="format" | "replace"):
-                whole = outer
-            case ast.Call() if outer.func is whole:
-                whole = outer
-            case _:
-                break
-    return whole

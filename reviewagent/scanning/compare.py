@@ -101,7 +101,10 @@ def _added_by(
     found = scanner.flag(tool, versions, monitor, threshold=threshold, is_test_side=is_test_side)
     before = dict(zip(old, found, strict=False))
     after = dict(zip(new, found[len(old) :], strict=True))
-    pairs = [FileFindings(before.get(n) or (), after.get(n) or ()) for n in range(len(files))]
+    pairs = [
+        FileFindings(before.get(n) or (), after.get(n) or (), b"" if before.get(n) is None else old[n][1])
+        for n in range(len(files))
+    ]
     return new_findings(pairs), sum(flagged is not None for flagged in after.values())
 
 

@@ -15,7 +15,6 @@ _PURE_METHODS = frozenset(
     | {"keys", "values", "items", "get"}
 )
 _ADDING_METHODS = frozenset({"append", "extend", "insert", "add"})
-_Mutable = ast.List | ast.Set | ast.Dict | ast.ListComp | ast.SetComp | ast.DictComp
 
 
 class Constants:
@@ -32,6 +31,8 @@ class Constants:
                 return self.holds_constant(variable)
             case ast.Attribute() if node.attr.isupper() and (variable := self._scopes.variable(node)):
                 return self.holds_constant(variable)
+            case ast.Tuple() | ast.List() | ast.Dict() if any(map(_is_mutable, ast.iter_child_nodes(node))):
+                return False  # changes to the inner one are not followed
             case ast.JoinedStr(values=parts) | ast.BoolOp(values=parts):
                 return all(map(self.is_constant, parts))
             case ast.Tuple(elts=parts) | ast.List(elts=parts) | ast.Set(elts=parts):
@@ -101,7 +102,7 @@ class Constants:
                 return self._may_change(first) or self._may_change(second)
             case ast.BoolOp():
                 return any(map(self._may_change, value.values))
-        return isinstance(value, _Mutable)
+        return _is_mutable(value)
 
     def _leaves_constant(self, use: ast.expr) -> bool:
         """Whether this use of a list, set or dict cannot put anything else into it."""
@@ -123,6 +124,10 @@ class Constants:
         return isinstance(
             parent, ast.If | ast.While | ast.For | ast.comprehension | ast.Compare | ast.UnaryOp | ast.BinOp
         )
+
+
+def _is_mutable(node: ast.AST) -> bool:
+    return isinstance(node, ast.List | ast.Set | ast.Dict | ast.ListComp | ast.SetComp | ast.DictComp)
 
 
 def _is_sequence(node: ast.expr) -> bool:

@@ -38,9 +38,11 @@ def why_harmless(rule: str, node: ast.AST, scopes: Scopes, constants: Constants)
 
 def _is_fixed_query(node: ast.AST, scopes: Scopes, constants: Constants) -> bool:
     match scopes.parents[node]:
-        case ast.Assign(targets=[ast.Name() as target]):
+        case ast.Assign(targets=[ast.Name() as target]) | ast.AnnAssign(target=ast.Name() as target):
             # Bandit reports only this first piece of a query that is extended later.
-            return constants.is_constant(target)
+            variable = scopes.variable(target)
+            uses = [target, *(variable.uses if variable else ())]
+            return all(constants.is_constant(scopes.whole_text(use)) for use in uses)
     return constants.is_constant(node)
 
 

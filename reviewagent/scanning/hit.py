@@ -38,6 +38,8 @@ class Hit:
     next_step: str = ""
     cwe: int | None = None
     suppressed: bool = False
+    # For `not-verified`: only the span went unchecked, not the whole file.
+    is_part: bool = False
     # Text to put in place of the span, and the modules that it needs.
     fix: str | None = None
     imports: tuple[str, ...] = ()

@@ -15,6 +15,8 @@ from reviewagent.scanning.report import Flagged
 class FileFindings:
     old: Sequence[Flagged]
     new: Sequence[Flagged]
+    # Empty if the scanner did not read the old version.
+    old_content: bytes
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class _Round:
 _ROUNDS = (
     _Round(lambda file, it: (file, it.code, it.scope, it.surroundings)),
     _Round(lambda file, it: (file, it.code, it.scope)),
-    _Round(lambda file, it: (it.code, it.scope)),
     _Round(lambda file, it: (file, it.scope), allows_edits=True),
+    _Round(lambda file, it: (it.code, it.scope)),
     _Round(lambda file, it: (file, it.code)),
     _Round(lambda file, it: it.code),
     _Round(lambda file, it: it.scope_shape or (file, it.scope), allows_edits=True),
@@ -53,7 +55,7 @@ def new_findings(files: Sequence[FileFindings]) -> list[Flagged]:
             ):
                 peers.remove(match)
                 del old[match], new[after]
-    unchanged = {each for file in files for each in _hidden_by_syntax_error(file)}
+    unchanged = {each for file in files for each in (*_hidden_by_syntax_error(file), *_old_gaps(file))}
     return [each for each in new if each not in unchanged]
 
 
@@ -82,6 +84,17 @@ def _takes_nothing_new(before: Hit, after: Hit) -> bool:
                 return False
             origins[origin] -= 1
     return True
+
+
+def _old_gaps(file: FileFindings) -> list[Flagged]:
+    """Where a scanner gives up can vary between runs. It matters only in code that changed."""
+    gaps = [each for each in file.new if each.hit.is_part]
+    if not gaps:
+        return []
+    source = gaps[0].source
+    old_text = source.with_content(file.old_content).text
+    parts = {each: source.text_of(each.hit.span) for each in gaps}
+    return [each for each, part in parts.items() if source.text.count(part) <= old_text.count(part)]
 
 
 def _hidden_by_syntax_error(file: FileFindings) -> list[Flagged]:

@@ -23,6 +23,8 @@ from reviewagent.scanning.source import Source
 from reviewagent.scanning.twins import merge_findings
 from reviewagent.syntax import Parser, parse_python
 
+_BATCH_BYTES = 3 * 2**20
+
 
 class Scanner:
     """May be shared by threads, and kept for the life of a process."""
@@ -41,6 +43,7 @@ class Scanner:
         self._parse = parse
         self._loading = threading.Lock()
         self._rules: list[Rule] | None = None
+        self._one_rule_per_reach: list[Rule] = []  # most rules apply to the same files
         files = [*self._shipped_files.items(), *self._extra_files.items()]
         self._fingerprint = digest(_engine_fingerprint(), *(part for file in files for part in file))
 
@@ -107,7 +110,8 @@ class Scanner:
     def _is_read_by(self, tool: Tool, path: str, content: bytes) -> bool:
         if tool == "bandit":
             return is_python(path, content)
-        return any(rule.languages_for(path, content) for rule in self._loaded_rules())
+        self._loaded_rules()
+        return any(rule.languages_for(path, content) for rule in self._one_rule_per_reach)
 
     def _hits(self, tool: Tool, sources: Sequence[Source], monitor: Monitor) -> list[list[Hit]]:
         keys = {source: digest(self._fingerprint, tool, source.path, source.content) for source in sources}
@@ -118,7 +122,7 @@ class Scanner:
 
         def remember(source: Source, found: list[Hit]) -> None:
             hits[source] = found
-            # Another parser may yet read what this one could not.
+            # Another parser, or another try, may yet read what this one could not.
             if all(hit.rule != NOT_VERIFIED for hit in found):
                 self._cache.put(keys[source], {"hits": [hit.to_json() for hit in found]})
 
@@ -139,6 +143,8 @@ class Scanner:
                 if not self._shipped_files:
                     raise installed.missing("The semgrep rules that ship with reviewagent are missing")
                 self._rules = self._converted(self._shipped_files) + self._converted(self._extra_files)
+                reaches = {(*rule.languages, *rule.included_paths): rule for rule in self._rules}
+                self._one_rule_per_reach = list(reaches.values())
             return self._rules
 
     def _converted(self, files: Mapping[str, bytes]) -> list[Rule]:
@@ -150,9 +156,6 @@ class Scanner:
         rules = read_rules(files)
         self._cache.put(key, {"rules": [asdict(rule) for rule in rules]})
         return rules
-
-
-_BATCH_BYTES = 8 * 2**20
 
 
 def _batches(files: Sequence[tuple[str, bytes]]) -> list[list[tuple[str, bytes]]]:

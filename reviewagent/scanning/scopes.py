@@ -86,6 +86,21 @@ class Scopes:
         names = {binding.imported for binding in variable.bindings} if variable else set()
         return names.pop() if len(names) == 1 else None
 
+    def whole_text(self, piece: ast.AST) -> ast.AST:
+        """The expression that builds a string, given one of its pieces."""
+        whole = piece
+        for outer in self.ancestors(piece):
+            match outer:
+                case ast.BinOp() | ast.JoinedStr() | ast.FormattedValue():
+                    whole = outer
+                case ast.Attribute(attr="format" | "replace"):
+                    whole = outer
+                case ast.Call() if outer.func is whole:
+                    whole = outer
+                case _:
+                    break
+        return whole
+
     def node_at(self, span: Span) -> ast.AST:
         """The smallest node that covers the span."""
         found: ast.AST = self.tree

@@ -1,4 +1,4 @@
-"""Launch semgrep's native engine once, and account for every file that it was given.
+"""Launch semgrep's native engine, and account for every file that it was given.
 
 The `semgrep` command spends seconds on imports, and skips files by name, size and ignore lists.
 The engine does neither, and has no telemetry or version check.
@@ -9,8 +9,8 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,9 +24,9 @@ from reviewagent.scanning.source import Span, utf8
 from reviewagent.text import visible_line
 
 RULE_SECONDS = 30.0  # for one rule on one file
-RUN_SECONDS = 120.0
-_BYTES_PER_EXTRA_SECOND = 10_000
+RUN_SECONDS = 120.0  # and as much again for each megabyte
 _BYTES_PER_WORKER = 200_000
+_MOST_WORKERS = 8
 _OUTPUT_LIMIT = 2**30
 _PARSE_ERRORS = frozenset(
     {"PartialParsing", "Syntax error", "Other syntax error", "Lexical error", "AST builder error"}
@@ -54,12 +54,29 @@ class Outcome:
     # The parser gave up on the whole file, or skipped these parts of it.
     unparsed: bool = False
     skipped: list[Span] = field(default_factory=list)
+    # The names of functions in which following data took too long, so that matches may be missing.
+    abandoned: list[Span] = field(default_factory=list)
 
 
 def run_engine(rules: Sequence[Rule], targets: Sequence[Target], monitor: Monitor) -> list[Outcome]:
     """One outcome for each target. Raises UnavailableError unless the engine finished them all."""
-    if not targets:
-        return []
+    size = sum(len(target.text) for target in targets)
+    workers = min(os.cpu_count() or 1, len(targets), 1 + size // _BYTES_PER_WORKER, _MOST_WORKERS)
+    if workers <= 1:
+        return _run_once(rules, targets, monitor) if targets else []
+    # The engine's own threads stall one another on a busy machine, until analyses run out of time.
+    together = monitor.child()
+    with ThreadPoolExecutor(workers) as pool:
+        runs = [pool.submit(_run_once, rules, targets[first::workers], together) for first in range(workers)]
+        try:
+            for run in as_completed(runs):
+                run.result()
+        finally:
+            together.cancel()
+    return [runs[number % workers].result()[number // workers] for number in range(len(targets))]
+
+
+def _run_once(rules: Sequence[Rule], targets: Sequence[Target], monitor: Monitor) -> list[Outcome]:
     report = _launch(rules, targets, monitor)
     try:
         return _read_report(report, rules, targets)
@@ -73,9 +90,8 @@ def _failed(what: str, next_step: str = "Try again; if it recurs, reinstall revi
 
 def _launch(rules: Sequence[Rule], targets: Sequence[Target], monitor: Monitor) -> Any:
     size = sum(len(target.text) for target in targets)
-    workers = min(os.cpu_count() or 1, len(targets), 1 + size // _BYTES_PER_WORKER, 8)
-    seconds = RUN_SECONDS * (1 + size / _BYTES_PER_EXTRA_SECOND / 120)
-    command = [str(installed.semgrep_core()), "-json_nodots", "-j", str(workers)]
+    seconds = RUN_SECONDS * (1 + size / 2**20)
+    command = [str(installed.semgrep_core()), "-json_nodots", "-j", "1"]
     command += ["-timeout", str(RULE_SECONDS), "-timeout_threshold", "1", "-max_match_per_file", "1000000"]
     command += ["-rules", "rules.json", "-targets", "targets.json"]
     try:
@@ -126,9 +142,14 @@ def _read_report(report: Any, rules: Sequence[Rule], targets: Sequence[Target]) 
     outcomes = [Outcome() for _ in targets]
     for error in report["errors"]:
         _record_error(error, rules, targets, outcomes)
-    scanned = Counter(report["paths"]["scanned"])
+    for stop in report.get("time", {}).get("fixpoint_timeouts", ()):
+        if "svalue" not in stop.get("message", ""):  # that one only leaves some constants unfolded
+            outcomes[int(stop["location"]["path"])].abandoned.append(_span(stop["location"]))
+    scanned = set(report["paths"]["scanned"])
     for number, target in enumerate(targets):
-        if not scanned[str(number)]:
+        # The engine leaves out a file that every rule's `paths` exclude.
+        applies = (target.language in rule.languages and "paths" not in rule.definition for rule in rules)
+        if str(number) not in scanned and any(applies):
             raise _failed(f"gave no result for {visible_line(target.path)}")
     for result in report["results"]:
         rule, extra = rules[int(result["check_id"][1:])], result["extra"]

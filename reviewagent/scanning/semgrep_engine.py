@@ -31,6 +31,9 @@ class _Reading:
     plain: PlainForm | None = None
     outcome: Outcome = field(default_factory=Outcome)
 
+    def original_span(self, span: Span) -> Span:
+        return self.plain.original_span(span) if self.plain else span
+
     def switch_to_plain_form(self) -> bool:
         if self.plain or self.language != PYTHON or self.source.tree is None:
             return False
@@ -51,6 +54,8 @@ def find_hits(rules: Sequence[Rule], sources: Sequence[Source], monitor: Monitor
     _run([reading for reading in readings if not reading.outcome.unparsed], monitor)
     tripped = [reading for reading in readings if reading.outcome.unparsed or reading.outcome.skipped]
     _run([reading for reading in tripped if reading.switch_to_plain_form()], monitor)
+    # The engine's limit for one function is a fraction of a second, which a busy moment can use up.
+    _run([reading for reading in readings if reading.outcome.abandoned], monitor)
     found = []
     for group in by_source:
         monitor.raise_if_cancelled()
@@ -86,16 +91,34 @@ def _gaps(reading: _Reading) -> list[Hit]:
         return [
             unreadable(source, f"semgrep cannot parse this file as {reading.language}", _REWRITE_OR_WAIVE)
         ]
+    skipped = f"semgrep cannot parse this code as {reading.language}, and skipped it"
+    abandoned = "semgrep gave up following data through this code, so flaws in it may be missed"
+    split_or_waive = "Split it into smaller functions, or read it yourself and waive this."
     return [
-        Hit(
-            rule=NOT_VERIFIED,
-            message=f"semgrep cannot parse this code as {reading.language}, and skipped it",
-            next_step=_REWRITE_OR_WAIVE,
-            span=span,
-            identity=text_identity(source, Span(span.line, 0, *source.whole_line(span.end_line).end)),
-        )
-        for span in outcome.skipped
+        *(_unchecked_part(source, span, skipped, _REWRITE_OR_WAIVE) for span in outcome.skipped),
+        *(
+            _unchecked_part(source, _function_at(reading, span), abandoned, split_or_waive)
+            for span in outcome.abandoned
+        ),
     ]
+
+
+def _unchecked_part(source: Source, span: Span, message: str, next_step: str) -> Hit:
+    lines = Span(span.line, 0, *source.whole_line(span.end_line).end)
+    identity = text_identity(source, lines)
+    return Hit(
+        rule=NOT_VERIFIED, message=message, next_step=next_step, span=lines, identity=identity, is_part=True
+    )
+
+
+def _function_at(reading: _Reading, name: Span) -> Span:
+    """The whole file, if the place is not that of a Python function."""
+    source = reading.source
+    line = reading.original_span(name).line
+    for node in ast.walk(source.tree) if source.tree else ():
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.lineno == line:
+            return Span.of(node) or name
+    return Span(1, 0, len(source.lines), 0)
 
 
 def _matches(reading: _Reading) -> list[Hit]:
@@ -108,7 +131,7 @@ def _matches(reading: _Reading) -> list[Hit]:
 
 def _to_hit(match: Match, reading: _Reading, identifier: Identifier | None) -> Hit:
     source, rule = reading.source, match.rule
-    span = reading.plain.original_span(match.span) if reading.plain else match.span
+    span = reading.original_span(match.span)
     node = identifier.flagged_node(span) if identifier else None
     fix = None if reading.plain else _usable_fix(match, source, identifier)
     return Hit(

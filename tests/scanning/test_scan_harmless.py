@@ -1,0 +1,79 @@
+from __future__ import annotations
+
+import pytest
+
+from reviewagent.events import Monitor
+from reviewagent.scanning.scanner import Scanner
+
+HEAD = """\
+import os, tempfile, urllib.request
+TABLE = "items"
+ORDER = {"new": "created", "old": "id"}
+SITE = "https://example.org"
+def f(db, user, ids):
+"""
+SELECT = 'db.execute(f"SELECT a FROM t WHERE {%s}")'
+
+
+def rated(scanner: Scanner, body: str) -> list[bool]:
+    text = HEAD + "".join(f"    {line}\n" for line in body.split("\n"))
+    found = scanner.scan({"a.py": text.encode()}, Monitor(), is_test_side=lambda path: False, only="bandit")
+    return [finding.blocking for finding in found]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        SELECT % "TABLE",
+        SELECT % "int(user)",
+        SELECT % "ORDER[user]",
+        SELECT % "ORDER.get(user, 'id')",
+        SELECT % "','.join('?' * len(ids))",
+        SELECT % "','.join('?' for _ in ids)",
+        "marks = ', '.join(['%s'] * len(ids))\n" + SELECT % "marks",
+        "parts = []\nif user: parts.append('a = ?')\n" + SELECT % "' AND '.join(parts)",
+        "for table in ('a', 'b'): db.execute('DELETE FROM ' + table)",
+        "db.execute('SELECT a FROM {} WHERE b = ?'.format(TABLE), (user,))",
+        "raise ValueError(f'Select one from {user}')",
+        "urllib.request.urlopen(f'{SITE}/{user}')",
+        "request = urllib.request.Request(SITE + '/' + user)\nurllib.request.urlopen(request)",
+        "return user in ('0.0.0.0', '::')",
+        "return user.startswith('/tmp/')",
+        "tempfile.mkdtemp(dir='/tmp')",
+        "os.system('ls ' + TABLE)",
+    ],
+)
+def test_a_guess_that_the_code_disproves_does_not_block(scanner: Scanner, body: str) -> None:
+    assert rated(scanner, body) == [False]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        SELECT % "user",
+        SELECT % "unknown",
+        SELECT % "ORDER.get(user, user)",
+        SELECT % "','.join(ids)",
+        SELECT % "','.join(str(each) for each in ids)",
+        "TABLE = user\n" + SELECT % "TABLE",
+        "global TABLE\nTABLE = user\n" + SELECT % "TABLE",
+        "int = str\n" + SELECT % "int(user)",
+        "ORDER['x'] = user\n" + SELECT % "ORDER['x']",
+        "a = 'x'\ndef g():\n    nonlocal a\n    a = user\n" + SELECT % "a",
+        "a = 'x'\nb = a\na = b + user\n" + SELECT % "b",
+        "parts = []\nparts.append(user)\n" + SELECT % "' AND '.join(parts)",
+        "parts = []\nfill(parts)\n" + SELECT % "' AND '.join(parts)",
+        "parts = []\nsame = parts\nsame.append(user)\n" + SELECT % "' AND '.join(parts)",
+        "by = {'a': []}\nby['a'].append(user)\n" + SELECT % "' AND '.join(by['a'])",
+        "query = 'SELECT a FROM ' + TABLE\nquery += user",
+        "query = f'SELECT a FROM {TABLE} WHERE b = %s'\ndb.execute(query % user)",
+        "db.execute(('SELECT a FROM ' + TABLE + ' WHERE b = %s') % user)",
+        "urllib.request.urlopen(user)",
+        "url = SITE\nurl = user\nurllib.request.urlopen(url)",
+        "db.bind(('0.0.0.0', 80))",
+        "open('/tmp/a', 'w')",
+        "os.system('ls ' + user)",
+    ],
+)
+def test_anything_less_than_proof_still_blocks(scanner: Scanner, body: str) -> None:
+    assert rated(scanner, body) == [True]
