@@ -78,3 +78,14 @@ def test_every_rule_has_positive_and_negative_cases(topic, kind):
 @pytest.mark.parametrize("topic", [topic for topic, rules in TOPICS.items() if any(map(has_fix, rules))])
 def test_fixed_cases_are_valid_python(topic):
     ast.parse((CASE_FOLDER / f"{topic}.fixed.py").read_text())
+
+
+def test_the_manual_lists_every_rule_as_it_is():
+    severities = {"ERROR": "high", "WARNING": "medium", "INFO": "low"}
+    page = (ROOT / "docs" / "rules.md").read_text()
+    rows = re.findall(r"^\| `([a-z0-9-]+)` \| (\d+) \| (\w+) \| (yes|) \|$", page, re.MULTILINE)
+
+    assert {(name, f"CWE-{cwe}", severity, bool(fix)) for name, cwe, severity, fix in rows} == {
+        (rule["id"], rule["metadata"]["cwe"], severities[rule["severity"]], has_fix(rule)) for rule in RULES
+    }
+    assert f"{len(RULES)} semgrep rules for Python, {sum(map(has_fix, RULES))} of them with a fix" in page

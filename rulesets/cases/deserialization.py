@@ -1,3 +1,5 @@
+import cloudpickle
+import joblib
 import numpy as np
 import torch
 import yaml
@@ -28,3 +30,18 @@ def arrays(path):
     np.load(path, allow_pickle=True)
     # ok: numpy-load-pickle
     np.load(path)
+
+
+def other_loaders(data):
+    # ruleid: yaml-unsafe-loader
+    yaml.UnsafeLoader(data).get_single_data()
+    # ok: yaml-unsafe-loader
+    yaml.SafeLoader(data).get_single_data()
+    # ruleid: pickle-variant-load
+    cloudpickle.loads(data)
+    # ok: pickle-variant-load
+    cloudpickle.dumps(data)
+    # ruleid: model-file-load
+    joblib.load(data)
+    # ok: model-file-load
+    joblib.dump(data, "model")

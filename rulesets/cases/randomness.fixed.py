@@ -1,6 +1,8 @@
+import hashlib
 import random
 import secrets
 import time
+import uuid
 from random import choice
 
 ALPHABET = "abcdef"
@@ -39,3 +41,22 @@ def refresh_access_token(client):
     # ok: weak-random-secret
     time.sleep(random.random())
     return client.refresh()
+
+
+def by_way_of_a_list():
+    # ruleid: weak-random-choice
+    characters = [secrets.choice(ALPHABET) for _ in range(24)]
+    token = "".join(characters)
+    return token
+
+
+def predictable(user):
+    # ruleid: predictable-secret
+    user.reset_token = hashlib.sha256(str(time.time()).encode()).hexdigest()
+    # ruleid: predictable-secret
+    user.api_key = uuid.uuid1().hex
+    generator = random.Random(user.id)
+    # ruleid: predictable-secret
+    user.otp = generator.randrange(10**6)
+    # ok: predictable-secret
+    user.api_key = uuid.uuid4().hex

@@ -69,3 +69,34 @@ def same_parameters(function, wanted):
     signature = inspect.signature(function)
     # ok: timing-unsafe-signature-equal
     return signature == wanted
+
+
+def authenticate(request, user, settings, password):
+    # ruleid: timing-unsafe-secret-comparison
+    if request.headers.get("X-Key") != settings.API_KEY:
+        return False
+    # ok: timing-unsafe-secret-comparison
+    if password != request.confirm_password or settings.API_KEY == "":
+        return False
+    # ruleid: timing-unsafe-secret-comparison
+    return user.password == password
+
+
+def expect(stream, expected_token):
+    # ok: timing-unsafe-secret-comparison
+    return stream.token == expected_token
+
+
+def find(session, User, api_key):
+    # ok: timing-unsafe-secret-comparison
+    return session.query(User).filter(User.api_key == api_key)
+
+
+def constant_time_compare(left, right):
+    # ruleid: timing-unsafe-check-function
+    return left == right
+
+
+def same_width(left, right):
+    # ok: timing-unsafe-check-function
+    return left == right

@@ -66,3 +66,42 @@ rules:
       - pattern: numpy.load(..., allow_pickle=$FLAG, ...)
       - metavariable-regex: {metavariable: $FLAG, regex: ^True$}
       - focus-metavariable: $FLAG
+
+  - id: yaml-unsafe-loader
+    languages: [python]
+    severity: WARNING
+    message: >-
+      This YAML loader can build any Python object, so a document can run code.
+      Use the safe loader.
+    metadata: {cwe: CWE-502}
+    pattern-either:
+      - pattern: yaml.Loader($STREAM)
+      - pattern: yaml.UnsafeLoader($STREAM)
+      - pattern: YAML(..., typ="unsafe", ...)
+
+  - id: pickle-variant-load
+    languages: [python]
+    severity: WARNING
+    message: >-
+      This loader is pickle under another name, so the data can run code.
+      Use JSON or another format that holds only data.
+    metadata: {cwe: CWE-502, bandit: [B301]}
+    pattern-either:
+      - pattern: cloudpickle.load(...)
+      - pattern: cloudpickle.loads(...)
+      - pattern: _pickle.load(...)
+      - pattern: _pickle.loads(...)
+      - pattern: pickle._loads(...)
+      - pattern: pickle._Unpickler(...)
+      - pattern: jsonpickle.loads(...)
+
+  - id: model-file-load
+    languages: [python]
+    severity: INFO
+    message: >-
+      This call unpickles a file, which can run code.
+      Load only files that you made, or use a format such as safetensors or skops.
+    metadata: {cwe: CWE-502}
+    pattern-either:
+      - pattern: joblib.load(...)
+      - pattern: keras.models.load_model(..., safe_mode=False, ...)

@@ -27,6 +27,9 @@ rules:
                   - pattern-inside: $NAME += ...
                   - pattern-inside: $NAME.append(...)
                   - pattern-inside: |
+                      $PARTS = ...
+                      $NAME = "".join($PARTS)
+                  - pattern-inside: |
                       def $NAME(...): ...
                   - patterns:
                       - pattern-inside: $CALL(..., $NAME=$VALUE, ...)
@@ -37,6 +40,12 @@ rules:
               - metavariable-regex:
                   metavariable: $NAME
                   regex: (?i)^(?!test)(?:.*[\W_])?(?:password|passwd|passphrase|passcode|secret|nonce|salt|otp|totp|iv|csrf|(?:api|secret|session|access|signing|encryption|private|license|aes|auth)_?key|session_?id|(?:reset|verification|confirmation|activation|auth|recovery|backup|invite|login|otp|security|sms|mfa|2fa)_?(?:code|token|pin|link)s?|(?:access|refresh|session|api|csrf|xsrf|bearer|secret|share)_?token)["'\]]*$
+          - patterns:
+              - *named
+              - metavariable-regex: {metavariable: $NAME, regex: '(?i)^(?:.*[\W_])?key$'}
+              - pattern-either:
+                  - pattern-inside: bytes(...)
+                  - pattern-inside: random.randbytes(...)
           # A bare "token" may be a word or a lexeme, so it counts only where it is built like a secret.
           - patterns:
               - *named
@@ -45,8 +54,12 @@ rules:
                   regex: (?i)^(?!test)(?:.*[\W_])?token["'\]]*$
               - pattern-either:
                   - pattern-inside: '"".join(...)'
+                  - pattern-inside: |
+                      $PARTS = ...
+                      $NAME = "".join($PARTS)
                   - pattern-inside: random.getrandbits(...)
                   - pattern-inside: random.randbytes(...)
+                  - pattern-inside: uuid.uuid1(...)
                   - pattern-regex: (?is)\A(?=.*?(?:secret|password|login|session|hexdigest|ascii_letters)).*
 
   - id: weak-random-secret
@@ -65,4 +78,28 @@ rules:
       - pattern-not-inside: $CLOCK.sleep(...)
       - pattern-not-regex: (?im)^.*(?:delay|jitter|backoff|wait|ttl|expir|length|size)\w* \+?= .*$
       - *not-another-random
+      - *making-a-secret
+
+  - id: predictable-secret
+    languages: [python]
+    severity: WARNING
+    message: >-
+      A secret is made from the clock, the host or a seeded generator, so it can be predicted.
+      Use secrets.token_urlsafe().
+    metadata: {cwe: CWE-340, bandit: [B311]}
+    patterns:
+      - pattern-either:
+          - pattern: uuid.uuid1(...)
+          - pattern: random.Random(...)
+          - pattern: numpy.random.bytes(...)
+          - patterns:
+              - pattern: $GENERATOR.$METHOD(...)
+              - pattern-inside: |
+                  $GENERATOR = random.Random(...)
+                  ...
+              - pattern-not-regex: (?s)\bdef \w*(?:token|password|secret|key|code)\((?:(?!\bdef ).)*?Random\(.*?(?=\bdef |\z)
+          - patterns:
+              - pattern: time.time()
+              - pattern-inside: hashlib.$HASH(...)
+              - pattern-not-regex: (?m)^.*(?:urandom|secrets\.|uuid4|(?i:secret|key)\b(?! =)).*$
       - *making-a-secret

@@ -86,3 +86,69 @@ rules:
           - pattern-not-inside: assert ...
           - metavariable-regex: *left-is-no-constant
           - metavariable-regex: *right-is-no-constant
+
+  - id: timing-unsafe-secret-comparison
+    languages: [python]
+    severity: WARNING
+    message: >-
+      A secret is compared with == or !=, whose timing shows how many leading characters match.
+      Use hmac.compare_digest(), after ruling out None.
+    metadata: {cwe: CWE-208}
+    patterns:
+      - pattern-regex: (?is)\A(?=.*?(?:secret|passw|token|otp|(?:api|admin|master)_?key)).*
+      - pattern-either:
+          - patterns:
+              - pattern-either: &comparisons
+                  - pattern: $SECRET == $OTHER
+                  - pattern: $OTHER == $SECRET
+                  - pattern: $SECRET != $OTHER
+                  - pattern: $OTHER != $SECRET
+              - metavariable-regex:
+                  metavariable: $SECRET
+                  regex: (?i)^(?:.*[\W_])?(?:(?:api|secret|admin|master)_?key|(?:api|auth|access|admin|csrf|xsrf|bearer|secret|reset|session|webhook|verify|verification)[_-]?token|secret|password_hash|hashed_password|(?:stored|expected|admin|correct)_(?:password|otp))["')\]}]*$
+          # A bare "token" or "password" counts only in a function that checks credentials.
+          - patterns:
+              - pattern-either: *comparisons
+              - pattern-inside: |
+                  def $FUNCTION(...): ...
+              - metavariable-regex:
+                  metavariable: $FUNCTION
+                  regex: (?i).*(?:authenticat|authori[sz]|auth$|login|(?:verify|check|valid\w*)_(?:\w+_)?(?:token|password|credentials)|^verify$)
+              - metavariable-regex:
+                  metavariable: $SECRET
+                  regex: (?i)^(?:.*[\W_])?(?:token|password)["')\]}]*$
+              - pattern-regex: (?is)\A(?=.*?(?:secret|hmac|bearer|password|authoriz|authentic)).*
+      - metavariable-regex:
+          metavariable: $OTHER
+          regex: *no-constant
+      - metavariable-regex:
+          metavariable: $SECRET
+          regex: ^(?!["']|len\(|[A-Z]\w*[a-z]\w*\.)
+      - pattern-not-inside: assert ...
+      - pattern-not-inside: |
+          def __eq__(...): ...
+      - pattern-not-inside: $QUERY.filter(...)
+      - pattern-not-inside: $QUERY.where(...)
+      # Two values from the same person, a change of value, or a name or kind that only sounds like a secret.
+      - pattern-not-regex: (?i)confirm|repeat|again|retype|(?<![a-z])(?:old|new|previous|last|cached|default|placeholder|other|type|kind|name|mode)(?![a-z])|password_?[12]|signature|digest\(
+
+  - id: timing-unsafe-check-function
+    languages: [python]
+    severity: WARNING
+    message: >-
+      A function that checks a secret compares with ==, whose timing shows how many leading characters match.
+      Use hmac.compare_digest().
+    metadata: {cwe: CWE-208, imports: [hmac]}
+    fix: hmac.compare_digest($A, $B)
+    patterns:
+      - pattern: $A == $B
+      - pattern-inside: return ...
+      - pattern-either:
+          - pattern-inside: |
+              def $FUNCTION(..., $A, ..., $B, ...): ...
+          - pattern-inside: |
+              def $FUNCTION(..., $B, ..., $A, ...): ...
+      - metavariable-regex:
+          metavariable: $FUNCTION
+          regex: ^_?(?:constant_time\w*|(?:secure|safe)_(?:str_)?(?:compare|cmp|equals?)|compare_digests?|(?:verify|check|validate)_(?:api_key|(?:csrf_|auth_|reset_)token|hmac|mac|secret)|verify_token)$
+      - pattern-not-regex: (?i)(?:signature|_mac|secret|api_?key|token)\b(?!\()  # reported by the rules above

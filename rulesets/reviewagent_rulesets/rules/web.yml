@@ -1,0 +1,144 @@
+# Settings of web frameworks that drop a protection.
+rules:
+  - id: debug-server
+    languages: [python]
+    severity: WARNING
+    message: >-
+      Debug mode shows source and settings to visitors, and may let them run code.
+      Turn it off, or read the flag from the environment.
+    metadata: {cwe: CWE-489, bandit: [B201]}
+    fix: "False"
+    patterns:
+      - pattern-either:
+          - pattern: $APP.run(..., debug=$FLAG, ...)
+          - pattern: app.debug = $FLAG
+          - pattern: $APP.config["DEBUG"] = $FLAG
+          - pattern: FastAPI(..., debug=$FLAG, ...)
+          - pattern: Starlette(..., debug=$FLAG, ...)
+          - pattern: tornado.web.Application(..., debug=$FLAG, ...)
+          - pattern: run_simple(..., use_debugger=$FLAG, ...)
+          - pattern: DebuggedApplication(..., evalex=$FLAG, ...)
+      - pattern-regex: (?s)\A(?=.*?(?:import|from) (?:flask|fastapi|starlette|tornado|werkzeug|bottle|quart|sanic)).*
+      - pattern-not: asyncio.run(...)
+      - pattern-not-inside: |
+          if $CONDITION.debug: ...
+      - metavariable-regex: {metavariable: $FLAG, regex: ^True$}
+      - focus-metavariable: $FLAG
+
+  - id: django-debug
+    languages: [python]
+    severity: INFO
+    message: >-
+      With DEBUG on, error pages show source and settings to visitors.
+      Read the flag from the environment, with False as the default.
+    metadata: {cwe: CWE-489}
+    patterns:
+      - pattern: DEBUG = True
+      - pattern-regex: (?s)\A(?=.*?(?:INSTALLED_APPS|ALLOWED_HOSTS)).*
+
+  - id: django-any-host
+    languages: [python]
+    severity: INFO
+    message: >-
+      Any Host header is accepted, so links in password-reset mail can be pointed elsewhere.
+      List your own host names.
+    metadata: {cwe: CWE-644}
+    pattern: ALLOWED_HOSTS = [..., "*", ...]
+
+  - id: cors-any-origin-with-credentials
+    languages: [python]
+    severity: WARNING
+    message: >-
+      Any site may send requests with the user's cookies and read the answers.
+      List the origins that you trust.
+    metadata: {cwe: CWE-942}
+    pattern-either:
+      - patterns:
+          - pattern: $ADD(..., allow_credentials=True, ...)
+          - pattern-either:
+              - pattern: $ADD(..., allow_origins=[..., "*", ...], ...)
+              - pattern: $ADD(..., allow_origin_regex=".*", ...)
+      - patterns:
+          - pattern: $CORS(..., supports_credentials=True, ...)
+          - metavariable-regex: {metavariable: $CORS, regex: '^(?:flask_cors\.)?(?:CORS|cross_origin)$'}
+          - pattern-not-regex: origins["']?[=:] ?+(?!\[?["']\*["'])|resources=\w
+      - patterns:
+          - pattern-either:
+              - pattern: CORS_ALLOW_ALL_ORIGINS = True
+              - pattern: CORS_ORIGIN_ALLOW_ALL = True
+          - pattern-regex: (?s)\A(?=.*?CORS_ALLOW_CREDENTIALS = True).*
+
+  - id: csrf-exempt
+    languages: [python]
+    severity: WARNING
+    message: >-
+      This view accepts requests that another site makes with the user's cookies.
+      Remove the exemption and send the CSRF token, or check a signature instead.
+    metadata: {cwe: CWE-352}
+    patterns:
+      - pattern-regex: (?ms)^[ \t]*\K@(?:method_decorator\()?csrf[_.]exempt\b(?=[^\n]*(?:\n *@[^\n]*)*?\n *(?:@login_required|(?:async def|def|class) (?:(?!\n[\w@]).)*?(?:request\.user|current_user|session\[|request\.POST|request\.form)))
+      # A webhook or API that checks a credential of its own does not rely on cookies.
+      - pattern-not-regex: (?is)@(?:method_decorator\()?csrf[_.]exempt(?=[^\n]*(?:\n@[^\n]*)*\n(?:async def|def|class) (?:(?!\n[\w@]).)*?(?:signature|hmac|webhook|callback|token|saml|client_|authorization|api_key|bearer))
+
+  - id: csrf-protection-off
+    languages: [python]
+    severity: WARNING
+    message: >-
+      CSRF protection is turned off for the whole application.
+      Turn it on, and send the token with each form.
+    metadata: {cwe: CWE-352}
+    patterns:
+      - pattern-either:
+          - pattern: $APP.config["WTF_CSRF_ENABLED"] = False
+          - pattern: $APP.config.update(..., WTF_CSRF_ENABLED=False, ...)
+          - pattern: WTF_CSRF_ENABLED = False
+          - pattern: $APPLICATION(..., xsrf_cookies=False, ...)
+      - &not-for-development
+        pattern-not-regex: (?ims)^(?:class|def|if) [^\n]*(?:test|dev|debug|local).*?(?=^\w|\z)
+
+  - id: cookie-flag-off
+    languages: [python]
+    severity: WARNING
+    message: >-
+      A session cookie can be read by scripts or sent without TLS.
+      Set the flag to True.
+    metadata: {cwe: CWE-614}
+    fix: "True"
+    patterns:
+      - pattern-either:
+          - patterns:
+              - pattern-either:
+                  - pattern: $RESPONSE.set_cookie($NAME, ..., secure=$FLAG, ...)
+                  - pattern: $RESPONSE.set_cookie($NAME, ..., httponly=$FLAG, ...)
+              - &session-cookie
+                metavariable-regex:
+                  metavariable: $NAME
+                  regex: (?i)^(?!.*[cx]srf).*(?:sess|auth|token|jwt|\bsid\b|remember)
+          - pattern: SESSION_COOKIE_SECURE = $FLAG
+          - pattern: SESSION_COOKIE_HTTPONLY = $FLAG
+          - pattern: $APP.config["SESSION_COOKIE_SECURE"] = $FLAG
+          - pattern: $APP.config["SESSION_COOKIE_HTTPONLY"] = $FLAG
+      - *not-for-development
+      - metavariable-regex: {metavariable: $FLAG, regex: ^False$}
+      - focus-metavariable: $FLAG
+
+  - id: cookie-flags-missing
+    languages: [python]
+    severity: INFO
+    message: >-
+      By default a session cookie can be read by scripts and is sent without TLS.
+      Pass secure=True and httponly=True.
+    metadata: {cwe: CWE-1004}
+    patterns:
+      - pattern: $RESPONSE.set_cookie($NAME, $VALUE, ...)
+      - *session-cookie
+      - pattern-not-regex: httponly|\*\*
+
+  - id: xmlrpc-dotted-names
+    languages: [python]
+    severity: WARNING
+    message: >-
+      Callers can walk from the registered object to any other, and run code.
+      Register the functions one by one.
+    metadata: {cwe: CWE-749}
+    pattern: $SERVER.register_instance(..., allow_dotted_names=True, ...)
