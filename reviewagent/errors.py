@@ -8,6 +8,8 @@ class ReviewAgentError(Exception):
         super().__init__(message)
         self.code = code
         self.message = message
+        # The candidate that holds the work done before the failure, if there is one.
+        self.candidate_id: str | None = None
 
 
 class RefusedError(ReviewAgentError):

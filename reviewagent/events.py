@@ -99,7 +99,9 @@ Event = (
 class Monitor:
     """A front end's handle on one piece of work. Events may arrive on any thread."""
 
-    def __init__(self, listener: Callable[[Event], None] | None = None, parent: Monitor | None = None) -> None:
+    def __init__(
+        self, listener: Callable[[Event], None] | None = None, parent: Monitor | None = None
+    ) -> None:
         self._listener = listener
         self._parent = parent
         self._stop = threading.Event()

@@ -1,0 +1,1 @@
+"""Snapshots, patch import, diffs, merges and the writer."""

@@ -1,0 +1,79 @@
+"""Run git plumbing with an environment that we control."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reviewagent.errors import UnavailableError
+
+# A hook passes variables such as GIT_DIR on. Only these say nothing about which repository to use.
+_HARMLESS = ("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES", "GIT_DISCOVERY_ACROSS_FILESYSTEM")
+_NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+
+
+class GitError(UnavailableError):
+    def __init__(self, command: str, stderr: bytes) -> None:
+        self.stderr = stderr.decode(errors="replace").strip()
+        super().__init__("git-failed", f"`git {command}` failed: {self.stderr}")
+
+
+@dataclass(frozen=True)
+class Git:
+    cwd: Path
+    env: Mapping[str, str] = field(default_factory=dict)
+    # For our own repositories: none of the user's git settings apply.
+    private: bool = False
+
+    def using(self, **env: str | Path) -> Git:
+        return Git(self.cwd, {**self.env, **{name: str(value) for name, value in env.items()}}, self.private)
+
+    def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        kept = ("GIT_EXEC_PATH",) if self.private else _HARMLESS
+        env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(kept)}
+        env |= {
+            "LC_ALL": "C",
+            "GIT_OPTIONAL_LOCKS": "0",
+            "GIT_NO_LAZY_FETCH": "1",
+            "GIT_TERMINAL_PROMPT": "0",
+        }
+        env |= {**(_NO_USER_CONFIG if self.private else {}), **self.env}
+        try:
+            # In its own session, so that Ctrl-C reaches only us and we choose where to stop.
+            return subprocess.run(
+                ["git", "-c", "core.fsmonitor=false", *args],
+                cwd=self.cwd,
+                env=env,
+                input=stdin,
+                capture_output=True,
+                start_new_session=True,
+                check=False,
+            )
+        except FileNotFoundError as error:
+            raise UnavailableError(
+                "no-git", f"Cannot run git ({error}). Install it and put it on PATH."
+            ) from None
+
+    def run(self, *args: str, stdin: bytes = b"") -> bytes:
+        done = self.attempt(*args, stdin=stdin)
+        if done.returncode:
+            raise GitError(args[0], done.stderr)
+        return done.stdout
+
+    def line(self, *args: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(self.run(*args, stdin=stdin)).removesuffix("\n")
+
+    def maybe(self, *args: str) -> str | None:
+        done = self.attempt(*args)
+        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+    def fields(self, *args: str, stdin: bytes = b"") -> list[str]:
+        """The output of a `-z` command."""
+        return os.fsdecode(self.run(*args, stdin=stdin)).split("\0")[:-1]
+
+
+def nul_joined(items: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{item}\0" for item in items))

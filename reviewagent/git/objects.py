@@ -1,0 +1,194 @@
+"""Our own git object store. Its trees hold files exactly as they lie on disk, with no filter."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from reviewagent.errors import UnavailableError
+from reviewagent.git.command import Git, nul_joined
+from reviewagent.git.repository import Repository
+
+FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+# info/attributes outranks every .gitattributes, so a patch can neither hide its text nor run a filter.
+_ATTRIBUTES = "* -text -eol -crlf -filter -ident !working-tree-encoding !diff !merge\n"
+_BATCH = 2000
+
+
+class Entry(NamedTuple):
+    mode: str
+    oid: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode in (FILE, EXECUTABLE)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One file in two trees. A rename has two paths; an added or deleted file has one side."""
+
+    old_path: str | None
+    new_path: str | None
+    old: Entry | None
+    new: Entry | None
+
+    @property
+    def path(self) -> str:
+        return self.new_path or self.old_path or ""
+
+    @property
+    def paths(self) -> list[str]:
+        return list(dict.fromkeys(path for path in (self.old_path, self.new_path) if path))
+
+
+class Objects:
+    def __init__(self, repository: Repository) -> None:
+        self.folder = repository.state_dir / "objects.git"
+        self._hashing = repository.object_format
+        if not self.folder.exists():
+            self._create(repository)
+        self.git = Git(self.folder, {"GIT_DIR": str(self.folder)}, private=True)
+        self.entries = lru_cache(maxsize=4)(self._entries)
+        self._blob = lru_cache(maxsize=512)(lambda oid: self.git.run("cat-file", "blob", oid))
+        self._listing = threading.Lock()
+
+    def _create(self, repository: Repository) -> None:
+        repository.state_dir.mkdir(exist_ok=True)
+        draft = Path(tempfile.mkdtemp(dir=repository.state_dir, prefix="draft-"))
+        init = ("init", "--quiet", "--bare", "--template=", f"--object-format={self._hashing}")
+        Git(draft, private=True).run(*init)
+        # Relative, so that it survives a move of the repository.
+        (draft / "objects/info/alternates").write_text("../../../objects\n")
+        (draft / "info").mkdir(exist_ok=True)
+        (draft / "info/attributes").write_text(_ATTRIBUTES)
+        with (draft / "config").open("a") as config:
+            config.write("[core]\n\tfilemode = true\n\tlooseCompression = 1\n\tfsync = loose-object\n")
+            config.write("\tfsyncMethod = batch\n[gc]\n\tauto = 0\n")
+        try:
+            draft.rename(self.folder)
+        except OSError:
+            shutil.rmtree(draft)  # another process was first
+
+    def oid_of(self, data: bytes, kind: str = "blob") -> str:
+        return hashlib.new(self._hashing, f"{kind} {len(data)}\0".encode() + data).hexdigest()
+
+    @property
+    def empty_tree(self) -> str:
+        return self.oid_of(b"", "tree")
+
+    def tree(self, oid: str) -> Tree:
+        return Tree(self, oid)
+
+    def _entries(self, tree: str) -> Mapping[str, Entry]:
+        listed = (row.partition("\t") for row in self.git.fields("ls-tree", "-r", "-z", tree))
+        return {path: Entry(meta[:6], meta.rpartition(" ")[2]) for meta, _, path in listed}
+
+    def listing(self, tree: str) -> Mapping[str, Entry]:
+        with self._listing:
+            return self.entries(tree)
+
+    def read(self, oid: str) -> bytes:
+        return self._blob(oid)
+
+    def read_many(self, oids: Iterable[str]) -> Iterator[bytes]:
+        wanted = list(oids)
+        for start in range(0, len(wanted), _BATCH):
+            batch = wanted[start : start + _BATCH]
+            output = self.git.run("cat-file", "--batch", "--buffer", stdin="\n".join([*batch, ""]).encode())
+            position = 0
+            for oid in batch:
+                body = output.index(b"\n", position) + 1
+                size = output[position : body - 1].rpartition(b" ")[2]
+                if not size.isdigit():
+                    raise UnavailableError("missing-object", f"Git object {oid} is missing. Run `git fetch`.")
+                yield output[body : body + int(size)]
+                position = body + int(size) + 1
+
+    def write(self, data: bytes) -> str:
+        return self.git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=data)
+
+    @contextlib.contextmanager
+    def index(self, tree: str) -> Iterator[Git]:
+        """A throwaway index that holds `tree`."""
+        with tempfile.TemporaryDirectory(prefix="reviewagent-") as scratch:
+            git = self.git.using(GIT_INDEX_FILE=Path(scratch, "index"))
+            git.run("read-tree", tree)
+            yield git
+
+    def edited(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
+        """`tree` with the given paths set or, for None, removed."""
+        if not edits:
+            return tree
+        with self.index(tree) as git:
+            self.stage(git, edits)
+            return git.line("write-tree", "--missing-ok")
+
+    def stage(self, git: Git, edits: Mapping[str, Entry | None]) -> None:
+        gone = Entry("0", "0" * len(self.empty_tree))
+        removals_first = sorted(edits.items(), key=lambda edit: edit[1] is not None)
+        rows = (f"{' '.join(entry or gone)}\t{path}" for path, entry in removals_first)
+        git.run("update-index", "--replace", "-z", "--index-info", stdin=nul_joined(rows))
+
+    def with_contents(self, tree: str, contents: Mapping[str, bytes]) -> str:
+        entries = self.listing(tree)
+        modes = {path: entries[path].mode if path in entries else FILE for path in contents}
+        return self.edited(
+            tree, {path: Entry(modes[path], self.write(data)) for path, data in contents.items()}
+        )
+
+    def changes(self, base: str, result: str, *, renames: bool = False) -> list[Change]:
+        found = []
+        fields = iter(
+            self.git.fields("diff-tree", "-r", "-z", "-M" if renames else "--no-renames", base, result)
+        )
+        for meta in fields:
+            old_mode, new_mode, old_oid, new_oid, status = meta[1:].split(" ")
+            old_path = next(fields)
+            new_path = next(fields) if status[0] == "R" else old_path
+            old = None if status == "A" else Entry(old_mode, old_oid)
+            new = None if status == "D" else Entry(new_mode, new_oid)
+            found.append(Change(old_path if old else None, new_path if new else None, old, new))
+        return found
+
+    def keep(self, *trees: str) -> None:
+        """Copy these trees' objects out of the user's repository, where `git gc` may drop them."""
+        kept = self.folder / "kept"
+        kept.mkdir(exist_ok=True)
+        if not (wanted := [tree for tree in trees if not (kept / tree).exists()]):
+            return
+        recent = sorted(os.scandir(kept), key=lambda marker: marker.stat().st_mtime)[-2:]
+        revisions = "\n".join([*wanted, *(f"^{marker.name}" for marker in recent), ""])
+        options = ("--revs", "--quiet", "--non-empty", "--window=0", "--compression=1", "--missing=allow-any")
+        self.git.run("pack-objects", *options, "objects/pack/pack", stdin=revisions.encode())
+        for tree in wanted:
+            (kept / tree).touch()
+
+
+@dataclass(frozen=True)
+class Tree:
+    objects: Objects
+    oid: str
+
+    @property
+    def entries(self) -> Mapping[str, Entry]:
+        return self.objects.listing(self.oid)
+
+    def read(self, path: str | None) -> bytes | None:
+        """A regular file's bytes; None for anything else."""
+        entry = self.entries.get(path or "")
+        return self.objects.read(entry.oid) if entry and entry.is_file else None
+
+    def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
+        entries = self.entries
+        files = [path for path in paths if path in entries and entries[path].is_file]
+        return dict(zip(files, self.objects.read_many(entries[path].oid for path in files), strict=True))

@@ -1,0 +1,111 @@
+"""The user's repository, which we only read."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from reviewagent.errors import InputError
+from reviewagent.git.command import Git, GitError
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    git_dir: Path
+    common_dir: Path
+    object_format: str
+
+    @classmethod
+    def discover(cls, folder: Path) -> Repository:
+        if not folder.is_dir():
+            raise InputError("not-a-repository", f"{folder} is not a folder.")
+        asked = ("--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format")
+        try:
+            root, git_dir, common, hashing = Git(folder).line("rev-parse", *asked).split("\n")
+        except GitError as error:
+            if "not a git repository" in error.stderr or "work tree" in error.stderr:
+                message = f"{folder} is not in a git work tree. Change to your project, or run `git init`."
+                raise InputError("not-a-repository", message) from None
+            raise
+        return cls(Path(root).resolve(), (folder / git_dir).resolve(), (folder / common).resolve(), hashing)
+
+    @property
+    def git(self) -> Git:
+        return Git(self.root)
+
+    @property
+    def state_dir(self) -> Path:
+        return self.common_dir / "reviewagent"
+
+    @property
+    def journal(self) -> Path:
+        """Exists only while a write is under way, or after one was cut short."""
+        return self.state_dir / "journal.json"
+
+    @property
+    def main_root(self) -> Path:
+        """The main work tree, which differs from `root` in a linked one."""
+        return self.common_dir.parent if self.common_dir.name == ".git" else self.root
+
+    def person(self) -> str:
+        import getpass
+
+        identity = self.git.maybe("var", "GIT_COMMITTER_IDENT")
+        return identity.rsplit(" ", 2)[0] if identity else getpass.getuser()
+
+    def tree_of(self, revision: str) -> str | None:
+        return self.git.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}")
+
+    def commit(self, revision: str) -> str:
+        found = self.git.maybe(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
+        )
+        if not found:
+            message = f"There is no branch or commit `{revision}`. `git branch --all` lists the branches."
+            raise InputError("unknown-ref", message)
+        return found
+
+    def fork_point(self, branch: str, base: str | None) -> str:
+        """The commit that `branch` is verified from."""
+        tip = self.commit(branch)
+        if base is None:
+            base = self._default_branch() if self.git.maybe("rev-parse", "HEAD") == tip else "HEAD"
+        found = self.git.maybe("merge-base", self.commit(base), tip)
+        if not found:
+            message = (
+                f"`{branch}` and `{base}` share no history here. "
+                "In a shallow clone, run `git fetch --unshallow`; or name another --base."
+            )
+            raise InputError("no-merge-base", message)
+        return found
+
+    def _default_branch(self) -> str:
+        remote = self.git.maybe("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD")
+        usual = [self.git.maybe("config", "init.defaultBranch"), "main", "master", "trunk"]
+        for name in [remote, *usual, "origin/main", "origin/master"]:
+            if name and self.tree_of(name):
+                return name
+        raise InputError("no-base", "Cannot tell which branch is the default one. Name it with --base.")
+
+    def staged_tree(self, objects: Path, index: Path | None = None) -> str:
+        """Write the index as a tree into `objects`, leaving the index itself as it is."""
+        with tempfile.TemporaryDirectory(prefix="reviewagent-") as scratch:
+            copy, original = Path(scratch, "index"), index or self.git_dir / "index"
+            if original.exists():
+                shutil.copy2(original, copy)
+            git = self.git.using(GIT_INDEX_FILE=copy, GIT_OBJECT_DIRECTORY=objects)
+            if unmerged := git.fields("ls-files", "-z", "--unmerged"):
+                raise unresolved_conflict(unmerged[0].split("\t", 1)[1])
+            return git.line("-c", "core.splitIndex=false", "write-tree")
+
+    def ignored(self) -> list[str]:
+        """Ignored files, and folders that are ignored whole (these end in a slash)."""
+        return self.git.fields("ls-files", "-z", "-oi", "--exclude-standard", "--directory")
+
+
+def unresolved_conflict(path: str) -> InputError:
+    message = f"{path} has an unresolved merge conflict. Resolve it and `git add` it, or abort the merge."
+    return InputError("unresolved-conflict", message)
