@@ -1,0 +1,145 @@
+"""A proposed change, with what the gate found and what people decided."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from reviewagent.errors import InputError
+from reviewagent.finding import Check, Finding, Status
+
+SCHEMA = 1
+ADVICE = "advice"
+GATE_CHECKS = ("tests", "bandit", "semgrep", "integrity")
+
+State = Literal["pending", "approved", "applied", "undone", "rejected", "superseded"]
+Verdict = Literal["passed", "blocked", "error"]
+Origin = Literal["agent", "rules", "patch", "branch", "staged", "working-tree", "hunks", "edit", "merge"]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One complete run of the gate."""
+
+    # A digest of the policy, rules, tool versions, installed packages and sandbox settings.
+    conditions: str
+    checks: tuple[Check, ...]
+    relaxed: tuple[str, ...] = ()
+    # None until it has been worked out; it never changes the verdict.
+    advice: Check | None = None
+
+    @property
+    def digest(self) -> str:
+        checks = [
+            (c.name, c.status, sorted((f.id, f.waivable) for f in c.findings if f.blocking))
+            for c in self.checks
+        ]
+        return hashlib.sha256(repr((self.conditions, checks)).encode()).hexdigest()[:16]
+
+
+def verdict_of(checks: Iterable[Check], waived: Iterable[str] = ()) -> Verdict:
+    by_name, excused = {check.name: check for check in checks}, set(waived)
+    blocking = [finding for check in by_name.values() for finding in check.findings if finding.blocking]
+    if any(not finding.waivable for finding in blocking):
+        return "blocked"
+    if any(name not in by_name or by_name[name].status not in ("passed", "failed") for name in GATE_CHECKS):
+        return "error"
+    return "blocked" if any(finding.id not in excused for finding in blocking) else "passed"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    id: str
+    base: str
+    result: str
+    origin: Origin
+    task: str
+    files: tuple[str, ...]
+    added: int
+    removed: int
+    created: float
+    state: State = "pending"
+    # The test that `fix --test` promised to make pass.
+    promised_test: str | None = None
+    # The candidate that this one was made from, and the agent run that made it.
+    parent: str | None = None
+    run: str | None = None
+    evidence: Evidence | None = None
+    # The reason, by finding id.
+    waivers: dict[str, str] = field(default_factory=dict)
+    # The `seal` that a person approved.
+    approved_seal: str | None = None
+
+    @property
+    def in_place(self) -> bool:
+        """Whether the change is already in the user's files, so that it ends at `approved`."""
+        return self.origin in ("staged", "working-tree")
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return verdict_of(self.evidence.checks, self.waivers) if self.evidence else None
+
+    @property
+    def checks(self) -> list[Check]:
+        if not self.evidence:
+            return [Check(name, "pending") for name in (*GATE_CHECKS, ADVICE)]
+        no_advice: Status = "pending" if self.can_pass else "skipped"
+        return [*self.evidence.checks, self.evidence.advice or Check(ADVICE, no_advice)]
+
+    @property
+    def can_pass(self) -> bool:
+        """Whether it has passed, or waivers alone could make it pass."""
+        checks = self.evidence.checks if self.evidence else ()
+        return verdict_of(checks, (f.id for check in checks for f in check.findings)) == "passed"
+
+    @property
+    def findings(self) -> list[Finding]:
+        found = (finding for check in self.checks for finding in check.findings)
+        return [replace(f, waived=f.waivable and f.id in self.waivers) for f in found]
+
+    @property
+    def seal(self) -> str:
+        """Names exactly what a person is shown: both trees, the evidence and the waivers."""
+        waived = sorted(finding.id for finding in self.findings if finding.waived)
+        shown = (self.base, self.result, self.evidence and self.evidence.digest, waived)
+        return hashlib.sha256(repr(shown).encode()).hexdigest()[:16]
+
+    def finding(self, prefix: str) -> Finding:
+        matches = [finding for finding in self.findings if prefix and finding.id.startswith(prefix)]
+        if len(matches) != 1:
+            problem = "Several findings start with" if matches else "There is no finding"
+            raise InputError(
+                "unknown-finding", f"{problem} `{prefix}`. `reviewagent show {self.id}` lists them."
+            )
+        return matches[0]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "schema": SCHEMA,
+            "id": self.id,
+            "state": self.state,
+            "verdict": self.verdict,
+            "files": list(self.files),
+            "relaxed": list(self.evidence.relaxed if self.evidence else ()),
+            "checks": [
+                {"name": c.name, "status": c.status, "seconds": round(c.seconds, 2), "summary": c.summary}
+                for c in self.checks
+            ],
+            "findings": [finding.to_json() for finding in self.findings],
+            "waivers": self.waivers,
+            **{
+                name: getattr(self, name)
+                for name in ("origin", "task", "base", "result", "added", "removed", "created", "parent")
+            },
+        }
+
+
+@dataclass(frozen=True)
+class Applied:
+    candidate: Candidate
+    # The work tree had moved on, and the patch passed on it again.
+    carried_over: bool
+    # Files that were edited while that ran, and so were not tested with the patch.
+    untested: tuple[str, ...]

@@ -1,0 +1,116 @@
+"""Project policy. It is always read from the base tree, so a patch cannot change its own rules."""
+
+from __future__ import annotations
+
+import posixpath
+import shlex
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from reviewagent.errors import InputError
+from reviewagent.finding import Severity
+from reviewagent.settings.reading import Table, parse_toml, validate
+
+POLICY_FILE = "reviewagent.toml"
+POLICY_FILES = (POLICY_FILE, "pyproject.toml")
+
+
+@dataclass(frozen=True)
+class Suite(Table):
+    """How one project's tests are run. Paths are relative to the project's folder."""
+
+    python: str | None = None
+    # Empty: pytest if the environment has it, else unittest.
+    command: str | list[str] = ""
+    junit: str | None = None
+    build: str | list[str] = ""
+    # Test-side files that the gate would not recognise by itself, as gitignore patterns.
+    paths: list[str] = field(default_factory=list)
+    timeout: float = 1800
+    test_timeout: float = 120
+
+    def __post_init__(self) -> None:
+        if self.timeout <= 0 or self.test_timeout <= 0:
+            raise ValueError("a time-out must be above 0 seconds")
+        words(self.command)
+        words(self.build)
+
+
+@dataclass(frozen=True)
+class Project(Suite):
+    name: str = ""
+    root: str = "."
+    # More folders or files of the repository that belong to this project, as gitignore patterns.
+    owns: list[str] = field(default_factory=list)
+    dependents: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if posixpath.isabs(self.root) or ".." in self.root.split("/"):
+            raise ValueError("`root` must be a folder inside the repository")
+
+    @property
+    def prefix(self) -> str:
+        """What the repository path of each of its files starts with."""
+        root = posixpath.normpath(self.root)
+        return "" if root == "." else f"{root}/"
+
+    @property
+    def label(self) -> str:
+        return self.name or posixpath.normpath(self.root)
+
+
+@dataclass(frozen=True)
+class Scans(Table):
+    severity: Severity = "medium"
+    rules: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Advice(Table):
+    mutation_seconds: float = 45
+
+
+@dataclass(frozen=True)
+class Policy(Table):
+    tests: Suite = field(default_factory=Suite)
+    projects: list[Project] = field(default_factory=list)
+    scans: Scans = field(default_factory=Scans)
+    advice: Advice = field(default_factory=Advice)
+    waivers: bool = True
+
+    def __post_init__(self) -> None:
+        names = {project.label for project in self.projects}
+        if len(names) < len(self.projects):
+            raise ValueError("two projects have the same name")
+        for project in self.projects:
+            if unknown := set(project.dependents) - names:
+                raise ValueError(f"the dependent `{min(unknown)}` of `{project.label}` is not a project")
+
+
+def words(command: str | list[str]) -> list[str]:
+    return shlex.split(command) if isinstance(command, str) else list(command)
+
+
+def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Match paths against gitignore patterns."""
+    if not (lines := list(patterns)):
+        return lambda _path: False
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(lines).match_file
+    except ValueError as error:
+        raise InputError("bad-setting", f"A path pattern in the policy is wrong: {error}.") from None
+
+
+def load_policy(read: Callable[[str], bytes | None]) -> Policy:
+    """Read the policy through `read`, which gives a file's bytes by its path."""
+    if (own := read(POLICY_FILE)) is not None:
+        return validate(Policy, parse_toml(own, POLICY_FILE), POLICY_FILE)
+    shared = read("pyproject.toml") or b""
+    # A broken pyproject.toml that holds nothing of ours is for the patch to mend.
+    if b"reviewagent" not in shared.replace(b"\0", b""):
+        return Policy()
+    table = parse_toml(shared, "pyproject.toml").get("tool", {}).get("reviewagent", {})
+    return validate(Policy, table, "pyproject.toml, [tool.reviewagent]")

@@ -1,0 +1,84 @@
+"""User settings: endpoints, and whatever relaxes the sandbox. A repository can never set these."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from reviewagent.errors import InputError
+from reviewagent.settings.model import ModelProfile
+from reviewagent.settings.reading import Table, parse_toml, validate
+
+
+@dataclass(frozen=True)
+class RepositorySettings(Table):
+    python: str | None = None
+    # Read-only, at their own paths. A relative one is inside the repository.
+    mounts: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def relaxed(self) -> tuple[str, ...]:
+        """Each way in which these settings open the sandbox. Values may be secret, so only names."""
+        return (
+            *(f"mount {path}" for path in self.mounts),
+            *(f"variable {name}" for name in self.variables),
+        )
+
+
+@dataclass(frozen=True)
+class UserSettings(Table):
+    profile: str | None = None
+    models: dict[str, ModelProfile] = field(default_factory=dict)
+    repositories: dict[str, RepositorySettings] = field(default_factory=dict)
+    cache_gigabytes: float = 5
+
+    def for_repository(self, *roots: Path) -> RepositorySettings:
+        by_path = {Path(path).expanduser().resolve(): table for path, table in self.repositories.items()}
+        return next((by_path[root] for root in roots if root in by_path), RepositorySettings())
+
+    def model(self, name: str | None = None) -> ModelProfile | None:
+        """The named profile, or else the default one under the environment's overrides."""
+        chosen = name or self.profile or next(iter(self.models), None)
+        if chosen and chosen not in self.models:
+            known = ", ".join(self.models) or "none"
+            raise InputError(
+                "bad-setting", f"No model profile `{chosen}` in {config_file()} (it has: {known})."
+            )
+        profile = self.models[chosen] if chosen else ModelProfile()
+        if not name:
+            url = os.environ.get("REVIEWAGENT_BASE_URL")
+            if url and profile.base_url and url != profile.base_url:
+                profile = ModelProfile()  # the profile's key and prices belong to another endpoint
+            model = os.environ.get("REVIEWAGENT_MODEL") or profile.model
+            profile = replace(profile, base_url=url or profile.base_url, model=model)
+        if not profile.base_url:
+            return None
+        if not profile.base_url.startswith(("http://", "https://")):
+            raise InputError("bad-setting", "The endpoint's address must start with http:// or https://.")
+        if not profile.model:
+            raise InputError("bad-setting", "No model is named. Set REVIEWAGENT_MODEL to one that it serves.")
+        return profile
+
+
+def config_file() -> Path:
+    home = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    return Path(home, "reviewagent", "config.toml")
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return user_cache_path("reviewagent")
+
+
+def load_user_settings() -> UserSettings:
+    path = config_file()
+    try:
+        data = path.read_bytes()
+    except FileNotFoundError:
+        return UserSettings()
+    except OSError as error:
+        raise InputError("bad-setting", f"Cannot read {path}: {error.strerror}.") from None
+    return validate(UserSettings, parse_toml(data, str(path)), str(path))

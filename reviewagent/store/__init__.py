@@ -1,0 +1,1 @@
+"""Candidates, the audit log and caches, in SQLite."""

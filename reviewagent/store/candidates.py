@@ -1,0 +1,146 @@
+"""The candidates of one work tree, with their evidence, waivers and writes."""
+
+from __future__ import annotations
+
+import json
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from reviewagent.candidate import Candidate, Evidence, State
+from reviewagent.errors import InputError
+from reviewagent.finding import Check, Finding
+from reviewagent.store.database import Database
+
+_DETAILS = ("origin", "task", "files", "added", "removed", "created", "promised_test", "parent", "run")
+_SELECT = """
+SELECT c.id, c.base, c.result, c.state, c.approved_seal, c.details, e.body,
+       (SELECT json_group_object(finding, json(reason)) FROM waivers WHERE candidate = c.id)
+FROM candidates c LEFT JOIN evidence e ON e.number = c.evidence
+"""
+
+
+class Candidates:
+    def __init__(self, database: Database, worktree: str) -> None:
+        self._database = database
+        self._worktree = worktree
+
+    def _select(self, condition: str, *values: object) -> list[Candidate]:
+        statement = f"{_SELECT} WHERE c.worktree = ? AND {condition} ORDER BY c.rowid DESC"
+        return [_candidate(*row) for row in self._database.query(statement, (self._worktree, *values))]
+
+    def all(self) -> list[Candidate]:
+        """Newest first."""
+        return self._select("1")
+
+    def between(self, base: str, result: str) -> list[Candidate]:
+        return self._select("c.base = ? AND c.result = ?", base, result)
+
+    def get(self, prefix: str) -> Candidate:
+        usable = prefix.isascii() and prefix.isalnum()
+        found = self._select("c.id LIKE ?", f"{prefix}%") if usable else []
+        if len(found) == 1:
+            return found[0]
+        if found:
+            ids = ", ".join(candidate.id for candidate in found[:5])
+            raise InputError("ambiguous-id", f"`{prefix}` starts several ids ({ids}). Type more of it.")
+        raise InputError(
+            "unknown-id", f"There is no candidate `{prefix}`. `reviewagent list` shows them all."
+        )
+
+    def revision(self) -> tuple[int, float]:
+        """Changes whenever any candidate does, in any process."""
+        count, latest = self._database.query("SELECT count(*), total(updated) FROM candidates")[0]
+        return count, latest
+
+    def add(self, candidate: Candidate) -> None:
+        row = (
+            candidate.id,
+            self._worktree,
+            candidate.base,
+            candidate.result,
+            _details(candidate),
+            time.time(),
+        )
+        self._database.query("INSERT INTO candidates VALUES (?, ?, ?, ?, 'pending', NULL, NULL, ?, ?)", row)
+
+    def describe(self, candidate: Candidate) -> None:
+        self._set(candidate.id, "details = ?", _details(candidate))
+
+    def _set(self, candidate_id: str, assignments: str, *values: object) -> None:
+        statement = f"UPDATE candidates SET {assignments}, updated = ? WHERE id = ?"
+        self._database.query(statement, (*values, time.time(), candidate_id))
+
+    def set_state(self, candidate_id: str, state: State, approved_seal: str | None = None) -> None:
+        self._set(candidate_id, "state = ?, approved_seal = ?", state, approved_seal)
+
+    def add_evidence(self, candidate_id: str, evidence: Evidence, *, current: bool = True) -> None:
+        """Earlier evidence stays, since the audit log refers to it."""
+        self._database.query(
+            "INSERT INTO evidence VALUES (NULL, ?, ?)", (candidate_id, json.dumps(asdict(evidence)))
+        )
+        if current:
+            self._set(candidate_id, "evidence = last_insert_rowid()")
+
+    def add_waiver(self, candidate_id: str, finding_id: str, reason: str) -> None:
+        row = (candidate_id, finding_id, json.dumps(reason))
+        self._database.query("INSERT OR REPLACE INTO waivers VALUES (?, ?, ?)", row)
+        self._set(candidate_id, "state = state")
+
+    def add_write(self, candidate_id: str, transaction: str, receipt: dict[str, Any]) -> None:
+        self._database.query(
+            "INSERT INTO writes VALUES (?, ?, ?)", (transaction, candidate_id, json.dumps(receipt))
+        )
+
+    def has_write(self, transaction: str) -> bool:
+        return bool(self._database.query("SELECT 1 FROM writes WHERE id = ?", (transaction,)))
+
+    def last_write(self, candidate_id: str) -> dict[str, Any]:
+        statement = "SELECT receipt FROM writes WHERE candidate = ? ORDER BY rowid DESC LIMIT 1"
+        receipt: dict[str, Any] = json.loads(self._database.query(statement, (candidate_id,))[0][0])
+        return receipt
+
+
+def worktree_name(git_dir: Path, common_dir: Path) -> str:
+    """Empty for the main work tree. It survives a move of the repository, as a path would not."""
+    return "" if git_dir == common_dir else ascii(git_dir.name)
+
+
+def _details(candidate: Candidate) -> str:
+    return json.dumps({name: getattr(candidate, name) for name in _DETAILS})
+
+
+def _check(data: dict[str, Any]) -> Check:
+    return Check(**{**data, "findings": tuple(map(Finding.from_json, data["findings"]))})
+
+
+def _candidate(
+    id: str,
+    base: str,
+    result: str,
+    state: State,
+    seal: str | None,
+    details: str,
+    body: str | None,
+    waivers: str,
+) -> Candidate:
+    evidence = None
+    if body:
+        data = json.loads(body)
+        advice = _check(data["advice"]) if data["advice"] else None
+        evidence = Evidence(
+            data["conditions"], tuple(map(_check, data["checks"])), tuple(data["relaxed"]), advice
+        )
+    known = json.loads(details)
+    known["files"] = tuple(known["files"])
+    return Candidate(
+        id=id,
+        base=base,
+        result=result,
+        state=state,
+        approved_seal=seal,
+        evidence=evidence,
+        waivers=json.loads(waivers),
+        **known,
+    )

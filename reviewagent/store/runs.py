@@ -1,0 +1,48 @@
+"""Agent runs. A run is open until its work has become a candidate, or turned out to be nothing."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from reviewagent.store.database import Database
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    task: str
+    base: str
+    # The tree that the copy began as: the base, or the try that this run revises.
+    start: str
+    # Where the agent's copy lies, so that its work can be collected even after a kill.
+    folder: str
+    promised_test: str | None = None
+    parent: str | None = None
+
+
+class Runs:
+    def __init__(self, database: Database, worktree: str) -> None:
+        self._database = database
+        self._worktree = worktree
+
+    def open(self, run: Run) -> None:
+        row = (run.id, self._worktree, json.dumps(asdict(run)))
+        self._database.query("INSERT INTO runs VALUES (?, ?, 1, ?, NULL)", row)
+
+    def close(self, run_id: str) -> None:
+        self._database.query("UPDATE runs SET open = 0 WHERE id = ?", (run_id,))
+
+    def still_open(self) -> list[Run]:
+        rows = self._database.query("SELECT details FROM runs WHERE open AND worktree = ?", (self._worktree,))
+        return [Run(**json.loads(details)) for (details,) in rows]
+
+    def save_trajectory(self, run_id: str, trajectory: dict[str, Any]) -> None:
+        self._database.query("UPDATE runs SET trajectory = ? WHERE id = ?", (json.dumps(trajectory), run_id))
+
+    def trajectory(self, run_id: str) -> dict[str, Any] | None:
+        rows = self._database.query(
+            "SELECT trajectory FROM runs WHERE id = ? AND trajectory NOTNULL", (run_id,)
+        )
+        return json.loads(rows[0][0]) if rows else None
