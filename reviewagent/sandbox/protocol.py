@@ -26,6 +26,8 @@ class Job:
     cwd: Path
     timeout: float
     mounts: Sequence[Mount] = ()
+    # (link, target): a second name for a mounted folder, where the sandbox can offer one.
+    alias: tuple[Path, Path] | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     stdin: bytes = b""
     output_limit: int = OUTPUT_LIMIT

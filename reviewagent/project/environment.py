@@ -1,0 +1,123 @@
+"""All that a project's code needs around it in the sandbox, besides the tree itself."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from reviewagent.errors import InputError
+from reviewagent.git.objects import SUBMODULE, Tree
+from reviewagent.git.repository import Repository
+from reviewagent.project import installed
+from reviewagent.project.installed import InstalledCopy
+from reviewagent.project.interpreter import Interpreter, find_interpreter
+from reviewagent.project.layout import pyproject
+from reviewagent.sandbox.protocol import Mount
+from reviewagent.settings.policy import Project
+from reviewagent.settings.user import RepositorySettings
+from reviewagent.store.cache import digest
+
+# Ignored files stay out of the sandbox, since .env is one. These are the ones that builds leave.
+_PRODUCT = re.compile(
+    r"(^|/)(_*version_*\.py|_\w+_version\.py|\w+_pb2(_grpc)?\.py|[^/]+\.(so|dylib|mo)"
+    r"|[^/]+\.(egg|dist)-info/|node_modules/)$"
+)
+_COMPILED = (".so", ".dylib")
+
+
+@dataclass(frozen=True)
+class Environment:
+    project: Project
+    # The repository's path, at which the sandbox shows the tree.
+    root: Path
+    interpreter: Interpreter
+    mounts: tuple[Mount, ...]
+    copies: tuple[InstalledCopy, ...]
+    variables: dict[str, str]
+    # Changes with the interpreter, the installed packages, the build products and the user's settings.
+    fingerprint: str
+
+    @property
+    def folder(self) -> Path:
+        return self.root / self.project.prefix
+
+    @property
+    def import_roots(self) -> list[str]:
+        """Folders of the tree that must come before an installed copy."""
+        same_name = (copy for copy in self.copies if posixpath.basename(copy.path) == copy.location.name)
+        sites = self.interpreter.site_packages
+        top_level = (c for c in same_name if not any(site in c.location.parents[1:] for site in sites))
+        return list(dict.fromkeys(str(self.root / posixpath.dirname(copy.path)) for copy in top_level))
+
+
+def discover_environment(
+    repository: Repository, base: Tree, project: Project, settings: RepositorySettings, ignored: list[str]
+) -> Environment:
+    root = repository.root
+    folders = list(dict.fromkeys([root / project.prefix, root, repository.main_root]))
+    configured = (project.python if project.prefix else None) or settings.python or project.python
+    interpreter = find_interpreter(configured, folders, _project_name(base, project))
+    linked = [path for path in installed.linked_packages(interpreter) if not path.is_relative_to(root)]
+    copies = installed.installed_copies(interpreter, linked, base.entries)
+    replaced = {copy.location for copy in copies}
+    dependencies = [path for path in linked if path not in replaced]
+    products = list(_products(root, base, ignored, copies, rebuilt=bool(project.build)))
+    extra = [_user_mount(root, path) for path in settings.mounts]
+    mounts = [*(Mount(path, path) for path in (*interpreter.parts, *dependencies)), *products, *extra]
+    variables = {name: os.path.expandvars(value) for name, value in settings.variables.items()}
+    fingerprint = digest(
+        *installed.stamps(interpreter),
+        [(str(mount.target), _content_stamp(mount.source)) for mount in (*products, *extra)],
+        [
+            [installed.stamp(file) for file in (path, *sorted(path.rglob("*.py"))) if file.is_file()]
+            for path in dependencies
+        ],
+        sorted(variables.items()),
+        settings.relaxed,
+    )
+    return Environment(project, root, interpreter, tuple(mounts), tuple(copies), variables, fingerprint)
+
+
+def _project_name(base: Tree, project: Project) -> str | None:
+    table = pyproject(base, project.prefix)
+    name = table.get("project", {}).get("name") or table.get("tool", {}).get("poetry", {}).get("name")
+    return name if isinstance(name, str) else None
+
+
+def _products(
+    root: Path, base: Tree, ignored: list[str], copies: list[InstalledCopy], *, rebuilt: bool
+) -> Iterator[Mount]:
+    found = {root / path: root / path for path in ignored if _PRODUCT.search(path)}
+    # A strict editable install is a farm of links under build/.
+    found |= {farm: farm for farm in root.glob("build/__editable__.*")}
+    for copy in copies:
+        for file in copy.location.rglob("*"):
+            path = f"{copy.path}/{file.relative_to(copy.location).as_posix()}"
+            if _PRODUCT.search(path) and path not in base.entries:
+                found[root / path] = file
+    found |= {root / path: root / path for path, entry in base.entries.items() if entry.mode == SUBMODULE}
+    for target, source in sorted(found.items()):
+        if source.exists() and not source.is_symlink() and not (rebuilt and source.suffix in _COMPILED):
+            yield Mount(source, target)
+
+
+def _content_stamp(path: Path) -> object:
+    """By content where that is cheap, because installers write these files again unchanged."""
+    if path.is_dir():
+        path = path / "entry_points.txt"
+    if path.is_file() and path.stat().st_size < 2**16:
+        return path.read_bytes()
+    return installed.stamp(path)
+
+
+def _user_mount(root: Path, setting: str) -> Mount:
+    path = root / Path(setting).expanduser()
+    if not path.exists():
+        raise InputError(
+            "bad-setting", f"The `mounts` setting names {path}, which does not exist. Correct it."
+        )
+    return Mount(path, path)

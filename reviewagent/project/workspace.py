@@ -1,0 +1,85 @@
+"""Run commands on a copy of a tree, shown in the sandbox at the repository's own path.
+
+At that path an editable install finds the copy. Anywhere else it would find the user's files, and a
+broken patch would pass.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from reviewagent.errors import UnavailableError
+from reviewagent.events import Monitor
+from reviewagent.process import Completed
+from reviewagent.project.checkouts import Checkout
+from reviewagent.project.environment import Environment
+from reviewagent.sandbox.protocol import Job, Mount, Sandbox
+
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    sandbox: Sandbox
+    environment: Environment
+    checkout: Checkout
+
+    def run(self, job: Job, monitor: Monitor) -> Completed:
+        """Run `job` with the tree, the project's environment and the user's variables added."""
+        environment = self.environment
+        programs = environment.interpreter.executable.parent
+        env = {
+            "PATH": f"{programs}:{_SYSTEM_PATH}",
+            "PYTHONHASHSEED": "0",  # so that tests keep their order and their ids from run to run
+            "PYTHONUSERBASE": str(Path.home() / ".local"),
+        }
+        if (programs.parent / "pyvenv.cfg").exists():
+            env["VIRTUAL_ENV"] = str(programs.parent)
+        env |= {**environment.variables, **job.env}
+        return self.sandbox.run(replace(job, mounts=self._mounts(job.mounts), env=env), monitor)
+
+    def _mounts(self, extra: Sequence[Mount]) -> list[Mount]:
+        root, files = self.environment.root, self.checkout.files
+        mounts = [Mount(files, root, writable=True), *extra, *self.environment.mounts]
+        for copy in self.environment.copies:
+            source = files / copy.path
+            if _has_no_link(files, source) and source.exists() and source.is_dir() == copy.location.is_dir():
+                mounts.append(Mount(source, copy.location, writable=True))
+                inside = [m for m in self.environment.mounts if m.target.is_relative_to(root / copy.path)]
+                mounts += [
+                    Mount(m.source, copy.location / m.target.relative_to(root / copy.path)) for m in inside
+                ]
+            else:
+                # The patch removed it, so the installed copy must not stand in.
+                mounts.append(Mount(self._nothing(folder=copy.location.is_dir()), copy.location))
+        safe: list[Mount] = []
+        for mount in sorted(mounts, key=lambda mount: len(mount.target.parts)):
+            around = next((outer for outer in reversed(safe) if outer.target in mount.target.parents), None)
+            if not around or not around.writable or _can_mount(mount, around):
+                safe.append(mount)
+            elif mount.target == root:
+                raise UnavailableError(
+                    "sandbox-tampered", "A command replaced the way to the repository with a link."
+                )
+        return safe
+
+    def _nothing(self, *, folder: bool) -> Path:
+        package = self.checkout.folder / "removed"
+        package.mkdir(exist_ok=True)
+        (package / "__init__.py").write_text("raise ModuleNotFoundError(f'No module named {__name__!r}')\n")
+        return package if folder else package / "__init__.py"
+
+
+def _has_no_link(top: Path, path: Path) -> bool:
+    return os.path.realpath(path) == str(Path(os.path.realpath(top), path.relative_to(top)))
+
+
+def _can_mount(mount: Mount, around: Mount) -> bool:
+    """A mount point in a writable folder must not be reached through a link that the candidate made."""
+    point = around.source / mount.target.relative_to(around.target)
+    if not _has_no_link(around.source, point) or any(parent.is_file() for parent in point.parents):
+        return False
+    return not point.exists() or point.is_dir() == mount.source.is_dir()
