@@ -1,0 +1,1 @@
+"""The `integrity` check: what running the tests cannot show."""

@@ -1,0 +1,102 @@
+"""Gather what the gate judges by: the base's policy and rules, the environments, and the sandbox."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+
+from reviewagent.errors import InputError
+from reviewagent.gate.foreign_syntax import parser_for
+from reviewagent.gate.tests.runs import gate_fingerprint
+from reviewagent.gate.tests.sides import Sides
+from reviewagent.gate.tests.suite import Suite
+from reviewagent.git.objects import Tree
+from reviewagent.git.repository import Repository
+from reviewagent.project.checkouts import Checkouts
+from reviewagent.project.environment import Environment, discover_environment
+from reviewagent.project.layout import projects_of
+from reviewagent.sandbox.bubblewrap import Bubblewrap
+from reviewagent.sandbox.protocol import Sandbox
+from reviewagent.scanning.scanner import Scanner
+from reviewagent.settings.policy import Policy, Project, load_policy, matcher
+from reviewagent.settings.user import RepositorySettings, cache_folder
+from reviewagent.store.cache import digest
+from reviewagent.syntax import Parser
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Everything here comes from the base and the user, and nothing from the patch."""
+
+    repository: Repository
+    base: Tree
+    settings: RepositorySettings
+
+    @cached_property
+    def policy(self) -> Policy:
+        return load_policy(self.base.read)
+
+    @cached_property
+    def projects(self) -> list[Project]:
+        return projects_of(self.policy, self.base)
+
+    @cached_property
+    def environments(self) -> dict[str, Environment]:
+        ignored = self.repository.ignored()
+        return {
+            p.label: discover_environment(self.repository, self.base, p, self.settings, ignored)
+            for p in self.projects
+        }
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        return Bubblewrap()
+
+    @cached_property
+    def checkouts(self) -> Checkouts:
+        return Checkouts(cache_folder(), self.repository.root)
+
+    def suite(self, project: Project) -> Suite:
+        return Suite(self.sandbox, self.checkouts, self.environments[project.label])
+
+    @cached_property
+    def parse(self) -> Parser:
+        newest = max(
+            (e.interpreter for e in self.environments.values()), key=lambda interpreter: interpreter.version
+        )
+        return parser_for(newest if newest.version > sys.version_info[:2] else None, lambda: self.sandbox)
+
+    @cached_property
+    def rule_files(self) -> dict[str, bytes]:
+        found: dict[str, bytes] = {}
+        for pattern in self.policy.scans.rules:
+            matches = matcher([f"/{pattern.removeprefix('./')}"])
+            files = self.base.read_all(
+                p for p in self.base.entries if p.endswith((".yml", ".yaml")) and matches(p)
+            )
+            if not files:
+                message = f"The policy's `rules` names {pattern}, which is no YAML file of the repository. Correct it."
+                raise InputError("bad-setting", message)
+            found |= files
+        return found
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.rule_files, cache_dir=cache_folder(), parse=self.parse)
+
+    def sides(self, result: Tree) -> Sides:
+        """Without the baseline's evidence, so that the scans need not wait for it."""
+        listed = [(project.prefix, matcher(project.paths)) for project in self.projects]
+        return Sides(
+            self.base,
+            result,
+            [],
+            lambda path: any(path.startswith(p) and match(path[len(p) :]) for p, match in listed),
+        )
+
+    @cached_property
+    def conditions(self) -> str:
+        """What evidence and approval are bound to, besides the two trees."""
+        environments = [environment.fingerprint for environment in self.environments.values()]
+        return digest(self.policy, self.scanner.fingerprint(), gate_fingerprint(), environments)[:24]

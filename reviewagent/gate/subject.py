@@ -1,0 +1,60 @@
+"""The change that the checks look at."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from reviewagent.git.diff import FileDiff, file_diffs
+from reviewagent.git.objects import Change, Tree
+from reviewagent.settings.policy import Policy
+from reviewagent.syntax import Parser
+
+_INERT = re.compile(
+    r"(.*/)?((LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGELOG|CHANGES|README|CODEOWNERS)[^/.]*|\.git\w+|\.editorconfig"
+    r"|[^/]+\.(md|rst|txt|adoc|png|jpe?g|gif|svg|ico|pdf))|\.github/.*\.ya?ml|(pyproject|reviewagent)\.toml"
+)
+
+
+def is_inert(path: str) -> bool:
+    """Prose, pictures and repository settings: files that no test is expected to cover."""
+    return bool(_INERT.fullmatch(path))
+
+
+@dataclass(frozen=True)
+class Subject:
+    base: Tree
+    result: Tree
+    policy: Policy
+    parse: Parser
+    promised_test: str | None = None
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        """One for each path: a rename is a deletion and an addition."""
+        return self.base.objects.changes(self.base.oid, self.result.oid)
+
+    @cached_property
+    def paths(self) -> set[str]:
+        return {change.path for change in self.changes}
+
+    @cached_property
+    def diffs(self) -> list[FileDiff]:
+        return file_diffs(self.base.objects, self.base.oid, self.result.oid, context=0)
+
+    @cached_property
+    def old_files(self) -> dict[str, bytes]:
+        return self.base.read_all(self.paths)
+
+    @cached_property
+    def new_files(self) -> dict[str, bytes]:
+        return self.result.read_all(self.paths)
+
+    def syntax(self, source: bytes | None) -> ast.Module:
+        """An empty module for a file that is absent or does not parse; the scanners report the latter."""
+        try:
+            return self.parse(source or b"")
+        except SyntaxError:
+            return ast.Module([], [])

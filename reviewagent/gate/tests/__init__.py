@@ -1,0 +1,1 @@
+"""The `tests` check: the baseline, run A and run B."""

@@ -1,0 +1,106 @@
+"""What one run of a test suite showed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+Outcome = Literal["passed", "failed", "skipped"]
+CRASH, HANG = "crash", "hang"
+
+
+@dataclass
+class Result:
+    outcome: Outcome
+    seconds: float = 0.0
+    # Where the test is defined. An inherited test's id names another file.
+    path: str | None = None
+    line: int | None = None
+    message: str = ""
+    # The exception's class, or CRASH or HANG.
+    error: str = ""
+    output: str = ""
+    frames: list[tuple[str, int]] = field(default_factory=list)
+    # It raised, and a hook reported it as passed.
+    masked: bool = False
+    # A file or folder that could not be collected, or was skipped whole.
+    collector: bool = False
+
+
+@dataclass
+class SuiteRun:
+    collected: list[str] = field(default_factory=list)
+    results: dict[str, Result] = field(default_factory=dict)
+    # Why the run ended before every test had a result.
+    stopped: Result | None = None
+    # The tests that were running then.
+    stopped_in: list[str] = field(default_factory=list)
+    canary: Outcome | None = None
+    # Signs that the results cannot be believed, in words.
+    forgeries: list[str] = field(default_factory=list)
+    # Assertion functions that were swapped for others, and tracked files that the run itself changed.
+    replaced: list[str] = field(default_factory=list)
+    rewritten: list[str] = field(default_factory=list)
+    modules: list[str] = field(default_factory=list)
+    plugins: list[str] = field(default_factory=list)
+    # (file name, SHA-256) of each watched file as it was executed.
+    executed: list[tuple[str, str]] = field(default_factory=list)
+    # (file, the project's file that opened it)
+    reads: list[tuple[str, str]] = field(default_factory=list)
+    # The (path, line) pairs that each traced test ran. The empty name holds import time.
+    lines: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
+    seconds: float = 0.0
+    # The longest wait for any sign of life.
+    slowest: float = 0.0
+
+    def with_outcome(self, outcome: Outcome) -> list[str]:
+        return [test for test, result in self.results.items() if result.outcome == outcome]
+
+    def passed(self, test: str) -> bool:
+        return test in self.results and self.results[test].outcome == "passed"
+
+    def result_for(self, test: str) -> Result | None:
+        """The test's own result, or that of whatever kept it from running. None if it is not there."""
+        if test in self.results:
+            return self.results[test]
+        place = test
+        while place := place[: max(place.rfind("::"), place.rfind("/"), 0)]:
+            for name in (place, f"{place}/__init__.py"):
+                if name in self.results and self.results[name].collector:
+                    return self.results[name]
+        return self.results.get(".") or self.stopped
+
+    def absorb(self, rest: SuiteRun) -> None:
+        """Add a run that took up where this one stopped."""
+        self.results |= rest.results
+        self.lines |= rest.lines
+        self.stopped, self.stopped_in = rest.stopped, rest.stopped_in
+        self.canary = self.canary or rest.canary
+        self.seconds += rest.seconds
+        self.slowest = max(self.slowest, rest.slowest)
+        for name in ("forgeries", "replaced", "rewritten", "modules", "plugins", "executed", "reads"):
+            getattr(self, name).extend(getattr(rest, name))
+
+    def to_json(self) -> dict[str, Any]:
+        data = {f.name: getattr(self, f.name) for f in fields(self)}
+        data["results"] = {test: _compact(result) for test, result in self.results.items()}
+        return {**data, "stopped": self.stopped and _compact(self.stopped)}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> SuiteRun:
+        results = {test: Result(**result) for test, result in data["results"].items()}
+        return cls(**{**data, "results": results, "stopped": data["stopped"] and Result(**data["stopped"])})
+
+
+def _compact(result: Result) -> dict[str, Any]:
+    return {name: value for name, value in vars(result).items() if value}
+
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
+def function_of(test: str) -> str:
+    """The id without its parameters."""
+    file, separator, name = test.partition("::")
+    return file + separator + name.partition("[")[0]

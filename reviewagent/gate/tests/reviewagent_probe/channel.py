@@ -1,0 +1,47 @@
+"""The line to the gate: one JSON record a line, each behind a word that only this run knows."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+# Bound now, because tests replace these with mocks.
+_write, _getpid, _encode = os.write, os.getpid, json.JSONEncoder().encode
+
+request: dict[str, Any] = {}
+_line: dict[str, Any] = {}
+
+
+def open_channel() -> None:
+    """Read the request from stdin, and take stdout for ourselves. Others' output goes to stderr."""
+    with open(0, "rb", closefd=False) as stdin:
+        request.update(json.loads(stdin.read()))
+    _line.update(word=request.pop("word"), descriptor=os.dup(1), owner=_getpid())
+    os.dup2(2, 1)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+
+
+def is_open() -> bool:
+    return _line.get("owner") == _getpid()
+
+
+def send(kind: str, **fields: Any) -> None:
+    if is_open():
+        data = f"{_line['word']}{_encode({'kind': kind, **fields})}\n".encode()
+        while data:
+            data = data[_write(_line["descriptor"], data) :]
+
+
+def in_tree(filename: object) -> str | None:
+    """A file's path within the repository, also when it is seen at the place of an installed copy."""
+    name = str(filename)
+    for place, path in request["places"]:
+        if name == place or name.startswith(place + "/"):
+            return str(path + name[len(place) :]).lstrip("/")
+    return None
+
+
+def is_selected(test: str) -> bool:
+    return test not in request["skip"] and (request["only"] is None or test in request["only"])

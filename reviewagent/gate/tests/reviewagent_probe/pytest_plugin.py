@@ -1,0 +1,241 @@
+"""Reports a pytest run, in the main process and in xdist's workers. PYTEST_DONT_REWRITE"""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Callable, Generator
+
+import pytest
+
+from . import channel
+from .channel import in_tree, request
+from .observer import Observer
+
+_TEXT_LIMIT = 6000
+_observers: list[Observer] = [Observer()] if channel.is_open() else []
+
+
+def finish() -> None:
+    channel.send("facts", **_observers[0].facts())
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generator[None, Any, None]:
+    if early_config.pluginmanager.hasplugin("pytest_cov"):
+        # It doubles the time, and would take the trace function that we need.
+        early_config.known_args_namespace.no_cov = True
+        args.append("--no-cov")
+    yield
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: Any) -> None:
+    if hasattr(config, "workerinput"):
+        from .main import prepare_selection
+
+        request.update(config.workerinput["reviewagent"])
+        prepare_selection()
+        _observers.append(Observer())
+    # Every run must reach every test, in the same order.
+    config.option.maxfail = 0
+    config.option.continue_on_collection_errors = True
+    config.option.tbstyle = "short"
+    for name, value in (
+        ("randomly_seed", 1),
+        ("random_order_seed", "1"),
+        ("stepwise", False),
+        ("usepdb", False),
+    ):
+        if getattr(config.option, name, None):
+            setattr(config.option, name, value)
+    config.pluginmanager.register(Recorder(config, _observers[0]), "reviewagent-recorder")
+
+
+def _must_fail() -> None:
+    raise AssertionError("planted by reviewagent: this test must be reported as failed")
+
+
+class Recorder:
+    def __init__(self, config: Any, observer: Observer) -> None:
+        self._config = config
+        self._observer = observer
+        self._root = os.path.abspath(config.rootpath)
+        self._files: dict[str, str] = {}
+        self._raised: BaseException | None = None
+        self._results: dict[str, dict[str, Any]] = {}
+        self._announced = False
+        self._modules: set[str] = set()
+        only = request["only"]
+        self._wanted_files = None if only is None else {test.partition("::")[0] for test in only}
+
+    def _name(self, nodeid: str) -> str:
+        """A test's id, with its file's path taken from the repository's root."""
+        file, separator, rest = nodeid.partition("::")
+        if file not in self._files:
+            self._files[file] = in_tree(os.path.normpath(os.path.join(self._root, file))) or file
+        return self._files[file] + separator + rest
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["reviewagent"] = dict(request)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if facts := getattr(node, "workeroutput", {}).get("reviewagent"):
+            channel.send("facts", **facts)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._announce(ids)
+
+    def _announce(self, nodeids: list[str]) -> None:
+        if not self._announced:
+            self._announced = True
+            channel.send("collected", tests=[self._name(nodeid) for nodeid in nodeids])
+
+    def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+        if (
+            self._wanted_files is None
+            or collection_path.suffix != ".py"
+            or collection_path.name == "__init__.py"
+        ):
+            return None
+        return in_tree(collection_path) not in self._wanted_files or None
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.passed:
+            channel.send("alive")
+            return
+        text = report.longreprtext
+        errors = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
+        message = "\n".join(errors[-6:]) or text.strip().rpartition("\n")[2]
+        fields = {"outcome": report.outcome, "message": message[:1000], "output": text[-_TEXT_LIMIT:]}
+        channel.send("result", test=self._name(report.nodeid) or ".", collector=True, **fields)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_finish(self, session: Any) -> Generator[None, Any, None]:
+        items = [item for item in session.items if channel.is_selected(self._name(item.nodeid))]
+        if request["stop_after"]:
+            last = [n for n, item in enumerate(items) if self._name(item.nodeid) in request["stop_after"]]
+            items = items[: last[-1] + 1] if last else items
+        for item in items:
+            file = self._name(item.nodeid).partition("::")[0]
+            if type(item).__name__ != "DoctestItem" or not file.endswith(".py"):
+                self._modules.add(file)
+        functions = [item for item in items if isinstance(item, pytest.Function)]
+        if request["canary"] and functions and (module := functions[-1].getparent(pytest.Module)):
+            # Not last: the last test answers for errors in the teardown of the session's fixtures.
+            position = next(n for n, item in enumerate(items) if item.getparent(pytest.Module) is module)
+            items.insert(
+                position, pytest.Function.from_parent(module, name=request["canary"], callobj=_must_fail)
+            )
+        session.items[:] = items
+        self._announce([item.nodeid for item in items])
+        self._watch_calls()
+        yield
+
+    def _watch_calls(self) -> None:
+        """Get between the test and every hook wrapper, to see an exception before one can hide it."""
+        hooks = self._config.hook
+        for hook in (*hooks.pytest_pyfunc_call.get_hookimpls(), *hooks.pytest_runtest_call.get_hookimpls()):
+            if getattr(hook.plugin, "__name__", "") in ("_pytest.python", "_pytest.runner"):
+                hook.function = self._watched(hook.function)
+
+    def _watched(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(item: Any) -> Any:
+            __tracebackhide__ = True
+            self._raised = None if function.__name__ == "pytest_pyfunc_call" else self._raised
+            try:
+                result = function(item)
+            except BaseException as error:
+                self._raised = error
+                raise
+            if getattr(item, "_excinfo", None):  # how pytest holds a unittest failure
+                self._raised = item._excinfo[0].value
+            return result
+
+        return call
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        channel.send("start", test=self._name(nodeid))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: Any) -> Generator[None, Any, None]:
+        self._raised = None
+        self._observer.enter(self._name(item.nodeid))
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
+        seen = call.excinfo.value if call.excinfo else None
+        report = (yield).get_result()
+        error = seen or (call.excinfo.value if call.excinfo else None)
+        if call.when == "call":
+            error, self._raised = error or self._raised, None
+        if error is not None and not report.skipped:
+            # An attribute, so that it travels from an xdist worker with the report.
+            report.reviewagent = {
+                "frames": self._observer.frames(error.__traceback__),
+                "error": type(error).__name__,
+                "message": _describe(error),
+            }
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        test = self._name(report.nodeid)
+        if report.when == "setup" or report.outcome == "rerun":
+            self._results.pop(test, None)
+        file, line, _ = report.location
+        fresh = {
+            "outcome": "",
+            "seconds": 0.0,
+            "path": self._name(file),
+            "line": None if line is None else line + 1,
+        }
+        result = self._results.setdefault(test, fresh)
+        result["seconds"] += report.duration
+        raised = getattr(report, "reviewagent", None)
+        is_subtest = hasattr(report, "context")
+        if result["outcome"] == "failed":
+            pass
+        elif report.failed or (report.passed and raised and not hasattr(report, "wasxfail")):
+            text = report.longreprtext
+            result.update({"message": text[-500:], **(raised or {})}, outcome="failed", masked=report.passed)
+            result["output"] = "\n".join(filter(None, [text, report.capstdout, report.capstderr]))[
+                :_TEXT_LIMIT
+            ]
+        elif hasattr(report, "wasxfail") and not is_subtest:
+            result.update(outcome="skipped", message="expected to fail")
+        elif report.skipped and not is_subtest:
+            reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
+            result.update(outcome="skipped", message=str(reason)[:500])
+        elif report.passed and report.when == "call" and not is_subtest:
+            result["outcome"] = "passed"
+        # A worker that crashed has no teardown.
+        if report.when not in ("setup", "call") and self._results.pop(test)["outcome"]:
+            channel.send("result", test=test, **result)
+
+    def pytest_internalerror(self, excrepr: object) -> None:
+        channel.send("broken", message=str(excrepr).strip().rpartition("\n")[2][:500])
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        manager = self._config.pluginmanager
+        shipped = {id(plugin) for plugin, _ in manager.list_plugin_distinfo()}
+        files = (
+            getattr(plugin, "__file__", "") for plugin in manager.get_plugins() if id(plugin) not in shipped
+        )
+        plugins = [path for path in map(in_tree, files) if path and "site-packages/" not in path]
+        found = {"modules": sorted(self._modules), "plugins": sorted(plugins)}
+        if hasattr(self._config, "workeroutput"):
+            self._config.workeroutput["reviewagent"] = {**self._observer.facts(), **found}
+        channel.send("facts", **found)
+
+
+def _describe(error: BaseException) -> str:
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    is_assert = type(error) is AssertionError and text.startswith("assert ")
+    return (text if is_assert else f"{type(error).__name__}: {text}".rstrip(": "))[:1000]

@@ -1,0 +1,198 @@
+"""The runs that judge one project: the baseline, A and B."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from reviewagent.errors import ReviewAgentError
+from reviewagent.events import FailureSeen, Monitor, SuiteProgress
+from reviewagent.gate.parallel import together
+from reviewagent.gate.subject import Subject
+from reviewagent.gate.tests.confirm import Standing, confirm
+from reviewagent.gate.tests.graft import base_tests_over
+from reviewagent.gate.tests.lacking import what_is_lacking
+from reviewagent.gate.tests.results import HANG, Result, SuiteRun, file_of
+from reviewagent.gate.tests.sides import Sides
+from reviewagent.gate.tests.suite import Plan, Suite
+from reviewagent.git.objects import Tree
+from reviewagent.settings.policy import matcher
+from reviewagent.store.cache import Cache, digest
+
+_MOST_RESTARTS = 5
+_PROGRESS_STEPS = 50
+
+
+@cache
+def gate_fingerprint() -> str:
+    """A digest of our own checking code, so that an upgrade voids what the old code concluded."""
+    package = Path(__file__).parents[2]
+    folders = ("gate", "project", "sandbox", "scanning")
+    return digest(*(file.read_bytes() for name in folders for file in sorted((package / name).rglob("*.py"))))
+
+
+class Baselines:
+    """Whole runs of a tree, kept for as long as nothing that could change them changes."""
+
+    def __init__(self, suite: Suite, store: Cache) -> None:
+        self._suite, self._store = suite, store
+
+    def _key(self, tree: Tree) -> str:
+        suite = self._suite
+        facts = (
+            suite.environment.fingerprint,
+            suite.environment.project,
+            suite.sandbox.name,
+            gate_fingerprint(),
+        )
+        return digest("baseline", tree.oid, *facts)
+
+    def stored(self, tree: Tree) -> SuiteRun | None:
+        data = self._store.get(self._key(tree))
+        return SuiteRun.from_json(data) if data else None
+
+    def keep(self, tree: Tree, run: SuiteRun) -> None:
+        # A service may be back by the next time, and a stalled machine may have recovered.
+        passing_trouble = (
+            r.error == HANG or what_is_lacking(r) for r in run.results.values() if r.outcome != "passed"
+        )
+        if not run.stopped and not any(passing_trouble):
+            self._store.put(self._key(tree), replace(run, lines={}).to_json())
+
+    def forget(self, tree: Tree) -> None:
+        self._store.put(self._key(tree), None)
+
+    def measure(self, tree: Tree, monitor: Monitor) -> SuiteRun:
+        plan = Plan(is_base=True, on_result=_progress("baseline", monitor))
+        run = self._suite.run(tree, plan, monitor)
+        run_to_the_end(self._suite, tree, plan, run, monitor)
+        self.keep(tree, run)
+        return run
+
+
+def run_to_the_end(
+    suite: Suite, tree: Tree, plan: Plan, run: SuiteRun, monitor: Monitor, is_final: Callable[[], bool] = bool
+) -> None:
+    """Start again behind each test that took the process down, unless `is_final` says not to bother."""
+    for _ in range(_MOST_RESTARTS):
+        if not run.stopped_in or is_final():
+            return
+        run.absorb(suite.run(tree, replace(plan, skip=list(run.results)), monitor))
+
+
+def _progress(label: str, monitor: Monitor) -> Callable[[str, Result, SuiteRun], None]:
+    def report(_test: str, _result: Result, run: SuiteRun) -> None:
+        done, total = len(run.results), len(run.collected)
+        if total and (done == total or done % (total // _PROGRESS_STEPS + 1) == 0):
+            monitor.emit(SuiteProgress(label, min(done, total), total))
+
+    return report
+
+
+@dataclass
+class Trial:
+    """One tree's run, and what reruns made of its failures."""
+
+    tree: Tree
+    run: SuiteRun
+    standings: dict[str, Standing]
+
+
+class Runs:
+    baseline: SuiteRun
+    sides: Sides
+    a: Trial
+    b: Trial
+
+    def __init__(self, subject: Subject, suite: Suite, store: Cache, monitor: Monitor) -> None:
+        self.subject, self.suite, self.monitor = subject, suite, monitor
+        self.baselines = Baselines(suite, store)
+        self.watched = sorted(path for path in subject.paths if path.endswith(".py"))
+        self._announced = threading.Event()
+
+    def perform(self, *, fresh: bool) -> None:
+        subject = self.subject
+        self.suite.baseline = None if fresh else self.baselines.stored(subject.base)
+        patched = self.monitor.child()
+
+        def baseline_then_a() -> None:
+            try:
+                self.baseline = self.suite.baseline or self.baselines.measure(subject.base, self.monitor)
+                self.suite.baseline = self.baseline
+                if (tree := self._tree_of_a()).oid != subject.result.oid:
+                    self.a = self._try(tree, "old tests", self.monitor)
+            except ReviewAgentError:
+                patched.cancel()
+                raise
+
+        def run_b() -> None:
+            self.b = self._try(subject.result, "tests", patched)
+
+        together(baseline_then_a, run_b)
+        self.a = getattr(self, "a", self.b)
+        for trial in [self.b] if self.a is self.b else [self.b, self.a]:
+            self._finish(trial)
+
+    def _tree_of_a(self) -> Tree:
+        subject, project = self.subject, self.suite.environment.project
+        listed = matcher(project.paths)
+        self.sides = Sides(
+            subject.base,
+            subject.result,
+            [self.baseline],
+            lambda path: path.startswith(project.prefix) and listed(path.removeprefix(project.prefix)),
+        )
+        has_doctests = bool({file_of(test) for test in self.baseline.results} - set(self.baseline.modules))
+        parse = subject.parse if has_doctests else None
+        return base_tests_over(subject.base, subject.result, subject.changes, self.sides, parse)
+
+    def _try(self, tree: Tree, label: str, monitor: Monitor) -> Trial:
+        progress, baseline = _progress(label, monitor), self.suite.baseline
+
+        def on_result(test: str, result: Result, run: SuiteRun) -> None:
+            progress(test, result, run)
+            self.announce(test, result)
+
+        # Which changed lines the failing tests reach matters later, and tracing a few tests is free.
+        failing = baseline.with_outcome("failed") if baseline else []
+        return Trial(
+            tree,
+            self.suite.run(tree, Plan(watch=self.watched, trace=failing, on_result=on_result), monitor),
+            {},
+        )
+
+    def announce(self, test: str, result: Result) -> None:
+        baseline = self.suite.baseline
+        if result.outcome == "failed" and baseline and baseline.passed(test) and not self._announced.is_set():
+            self._announced.set()
+            self.monitor.emit(FailureSeen(test, result.message.partition("\n")[0]))
+
+    def _finish(self, trial: Trial) -> None:
+        def is_the_patchs_fault() -> bool:
+            before = {test: self.baseline.result_for(test) for test in trial.run.stopped_in}
+            new = [test for test, result in before.items() if not result or result.outcome != "failed"]
+            return "confirmed" in self.confirm(trial, new).values()
+
+        plan = Plan(watch=self.watched)
+        run_to_the_end(self.suite, trial.tree, plan, trial.run, self.monitor, is_the_patchs_fault)
+
+    def confirm(self, trial: Trial, tests: Collection[str]) -> dict[str, Standing]:
+        run, standings = trial.run, trial.standings
+        if any(standings.get(test) == "confirmed" for test in run.stopped_in):
+            # The tests behind a confirmed crash were never reached; running them would prove nothing more.
+            standings |= {
+                test: "confirmed" for test in tests if test not in standings and test not in run.results
+            }
+        if unknown := [test for test in tests if test not in standings]:
+            standings |= confirm(self.suite, self.subject.base, trial.tree, unknown, self.monitor)
+        return {test: standings[test] for test in tests}
+
+    def trace(self, tests: Collection[str] | None = None) -> SuiteRun:
+        """Run the patched tree again, noting the changed files' lines that each test reaches."""
+        plan = Plan(only=tests, watch=self.watched, trace=True)
+        run = self.suite.run(self.subject.result, plan, self.monitor)
+        run_to_the_end(self.suite, self.subject.result, plan, run, self.monitor)
+        return run
