@@ -1,0 +1,3 @@
+from reviewagent.cli.main import main
+
+main()

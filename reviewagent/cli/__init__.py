@@ -1,0 +1,1 @@
+"""The command line. It parses, renders and asks; the service decides."""

@@ -1,0 +1,103 @@
+"""The entry point: find the command, run it, and turn any failure into a message and an exit status."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from reviewagent import __version__
+from reviewagent.errors import CancelledError, InputError, ReviewAgentError, UnavailableError
+
+# Each command's module, and its line in --help. A module is imported only when its command runs.
+_COMMANDS = {
+    "Propose": {
+        "fix": ("proposing", "Have the agent, or the rules, propose a patch, and verify it"),
+        "review": ("proposing", "Verify a patch file, a branch or your own changes"),
+        "verify": ("proposing", "Run the gate on a candidate again"),
+        "scan": ("scanning", "Show security findings in the code as it is"),
+    },
+    "Look": {
+        "list": ("reading", "List the candidates"),
+        "show": ("reading", "Show a candidate's verdict, evidence and diff"),
+        "log": ("reading", "Show the audit log"),
+    },
+    "Decide": {
+        "approve": ("deciding", "Read a passing candidate and approve it"),
+        "waive": ("deciding", "Accept a finding, with a reason"),
+        "reject": ("deciding", "Turn a candidate down"),
+        "apply": ("deciding", "Write an approved candidate to your files"),
+        "undo": ("deciding", "Take an applied candidate back"),
+    },
+    "Set up": {
+        "demo": ("demo", "See the whole job on a sample project"),
+    },
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for section in _COMMANDS.values() for name in section]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for section in _COMMANDS.values():
+            if cmd_name in section:
+                module = importlib.import_module(f"reviewagent.cli.{section[cmd_name][0]}")
+                command: click.Command = getattr(module, f"{cmd_name}_command")
+                return command
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in _COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:<8}", summary) for name, (_, summary) in section.items()])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="reviewagent")
+def cli() -> None:
+    """Keep a patch out of your files until tests and security scans pass and you approve it."""
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = cli.main(prog_name="reviewagent", standalone_mode=False) or 0
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        status = 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "reviewagent"
+        status = _fail(InputError("usage", f"{error.format_message()} See `{command} --help`."))
+    except (click.Abort, KeyboardInterrupt):
+        status = _fail(CancelledError())
+    except ReviewAgentError as error:
+        status = _fail(error)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    except OSError as error:
+        status = _fail(
+            UnavailableError("system", f"{error}. Check permissions and free disk space, and try again.")
+        )
+    except Exception as error:
+        if os.environ.get("REVIEWAGENT_DEBUG"):
+            raise
+        message = (
+            f"reviewagent failed unexpectedly ({error!r}). Set REVIEWAGENT_DEBUG=1 for a traceback to report."
+        )
+        status = _fail(UnavailableError("internal", message))
+    sys.exit(status)
+
+
+def _fail(error: ReviewAgentError) -> int:
+    from reviewagent.cli.output import report_failure
+
+    return report_failure(error, as_json="--json" in sys.argv[1:])

@@ -1,0 +1,99 @@
+"""Live progress on stderr, and Ctrl-C as an orderly stop."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+
+from reviewagent import events
+from reviewagent.cli.style import Painter
+from reviewagent.events import Event, Monitor
+from reviewagent.text import visible_line
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class _Display:
+    """Lasting lines scroll by. On a terminal, one more line below them shows what is running."""
+
+    def __init__(self) -> None:
+        self._paint = Painter(sys.stderr)
+        self.is_live = self._paint.width < 10_000
+        self._turn = threading.Lock()
+        self._running: dict[str, str] = {}
+        self._said = ""
+        self._started = time.monotonic()
+
+    def __call__(self, event: Event) -> None:
+        with self._turn:
+            if line := self._take(event):
+                sys.stderr.write(f"\r\x1b[K{line}\n" if self.is_live else f"{line}\n")
+
+    def _take(self, event: Event) -> str | None:
+        paint = self._paint
+        match event:
+            case events.Notice(text, warning):
+                return paint(text, "yellow" if warning else "dim")
+            case events.Proposed(candidate_id):
+                self._running.clear()
+                return None if self.is_live else f"Verifying {candidate_id}"
+            case events.CheckStarted(name):
+                self._running[name] = name
+            case events.CheckFinished(check):
+                self._running = {k: v for k, v in self._running.items() if not k.startswith(check.name)}
+            case events.SuiteProgress(run, done, total):
+                self._running.pop("tests", None)
+                self._running[f"tests {run}"] = f"{run} {done:,}/{total:,}"
+            case events.FailureSeen(test, message):
+                return paint(visible_line(f"Failing, still to be confirmed: {test}: {message}")[:300], "red")
+            case events.ModelText(step, text, reasoning):
+                self._said = (self._said + text)[-200:]
+                self._running["agent"] = (
+                    f"step {step} {'thinking' if reasoning else 'writing'}: {' '.join(self._said.split())[-50:]}"
+                )
+            case events.ToolStarted(step, name, summary):
+                self._said, self._running["agent"] = "", f"step {step} {name}"
+                return f"{paint(f'{step:>3}', 'dim')} {paint(f'{visible_line(name):<5}', 'cyan')} {visible_line(summary)[: paint.width - 12]}"
+            case events.Spent(_, input_tokens, _, output_tokens, cost):
+                self._running["spent"] = f"{input_tokens + output_tokens:,} tokens" + (
+                    f", cost {cost:.3f}" if cost is not None else ""
+                )
+        return None
+
+    def spin(self, stop: threading.Event) -> None:
+        while not stop.wait(0.1):
+            with self._turn:
+                elapsed = time.monotonic() - self._started
+                status = (
+                    f"{_SPINNER[int(elapsed * 10) % 10]} {elapsed:.0f}s  {'  '.join(self._running.values())}"
+                )
+                # Wrapping is off while it is drawn, so that it never takes a second line.
+                sys.stderr.write(f"\r\x1b[K\x1b[?7l{self._paint(visible_line(status), 'dim')}\x1b[?7h")
+                sys.stderr.flush()
+        sys.stderr.write("\r\x1b[K")
+        sys.stderr.flush()
+
+
+@contextlib.contextmanager
+def watching() -> Iterator[Monitor]:
+    """While this is open, a signal cancels the work instead of raising in the middle of it."""
+    display, stop = _Display(), threading.Event()
+    monitor = Monitor(display)
+    spinner = threading.Thread(target=display.spin, args=(stop,), daemon=True)
+    previous = {number: signal.signal(number, lambda *_: monitor.cancel()) for number in _STOP_SIGNALS}
+    if display.is_live:
+        spinner.start()
+    try:
+        yield monitor
+    finally:
+        stop.set()
+        if display.is_live:
+            spinner.join()
+        # After one Ctrl-C we are on our way out, and a second must not cut the last message short.
+        for number, handler in previous.items() if not monitor.cancelled else ():
+            signal.signal(number, handler)

@@ -1,0 +1,40 @@
+"""The `scan` command."""
+
+from __future__ import annotations
+
+import click
+
+from reviewagent.cli.output import json_option, open_service, print_json
+from reviewagent.cli.pager import page
+from reviewagent.cli.progress import watching
+from reviewagent.cli.report import finding_lines
+from reviewagent.cli.style import Painter
+from reviewagent.text import plural
+
+
+@click.command("scan")
+@click.argument("paths", metavar="[PATH...]", nargs=-1)
+@click.option("--full", is_flag=True, help="Also show findings that would not block.")
+@json_option
+def scan_command(paths: tuple[str, ...], full: bool, as_json: bool) -> int:
+    """Show what bandit and semgrep find in the code as it is. Exits 1 on a finding that would block."""
+    service = open_service()
+    with watching() as monitor:
+        findings = service.scan(paths, monitor)
+    blocking = [finding for finding in findings if finding.blocking]
+    if as_json:
+        print_json({"findings": [finding.to_json() for finding in findings]})
+        return int(bool(blocking))
+    paint = Painter()
+    lines = [
+        line for finding in (findings if full else blocking) for line in [*finding_lines(finding, paint), ""]
+    ]
+    lines.append(
+        f"{plural(len(blocking), 'finding')} would block." if blocking else "No findings that would block."
+    )
+    if not full and (lesser := len(findings) - len(blocking)):
+        lines[-1] += f" --full shows {lesser:,} more of low severity."
+    if fixable := sum(finding.fixable for finding in findings):
+        lines.append(f"`reviewagent fix --rules` proposes a fix for {fixable:,}.")
+    page(lines)
+    return int(bool(blocking))

@@ -1,0 +1,215 @@
+"""The one service that every front end calls. It returns data and emits events; it never prints or asks.
+
+Its methods may be called from several threads. Each step is imported when it is first needed, so that
+commands which only read the store start quickly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from reviewagent.candidate import Applied, Candidate
+from reviewagent.events import Monitor
+from reviewagent.finding import Finding
+from reviewagent.git.diff import FileDiff, file_diffs, patch_text
+from reviewagent.store.audit import LogEntry
+from reviewagent.workflow import decisions
+from reviewagent.workflow.desk import Desk
+
+if TYPE_CHECKING:
+    from reviewagent.agent.trajectory import Trajectory
+    from reviewagent.workflow.proposals import Proposal
+
+
+class Service:
+    def __init__(self, folder: Path) -> None:
+        """Open the repository that holds `folder`, and settle whatever a kill left unfinished."""
+        self._desk = desk = Desk(folder)
+        if desk.repository.journal.exists():
+            with desk.writer.turn():
+                pass
+        for run in desk.runs.still_open():
+            from reviewagent.workflow.agent_runs import recover
+
+            recover(desk, run)
+
+    def close(self) -> None:
+        self._desk.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    @property
+    def root(self) -> Path:
+        return self._desk.repository.root
+
+    # Reading
+
+    def candidates(self) -> list[Candidate]:
+        """Newest first."""
+        return self._desk.candidates.all()
+
+    def candidate(self, candidate_id: str) -> Candidate:
+        """By id, or by a unique prefix of it."""
+        return self._desk.candidates.get(candidate_id)
+
+    def revision(self) -> object:
+        """A cheap value that differs whenever any process has changed a candidate."""
+        return self._desk.candidates.revision()
+
+    def diff(self, candidate: Candidate, context: int = 3) -> list[FileDiff]:
+        return file_diffs(self._desk.objects, candidate.base, candidate.result, context)
+
+    def patch(self, candidate: Candidate) -> bytes:
+        """The change as a patch that `git apply` takes."""
+        return patch_text(self._desk.objects, candidate.base, candidate.result)
+
+    def file(self, tree: str, path: str) -> bytes | None:
+        """A regular file of a candidate's `base` or `result`."""
+        return self._desk.objects.tree(tree).read(path)
+
+    def log(self, candidate_id: str | None = None) -> list[LogEntry]:
+        return self._desk.audit.entries(self.candidate(candidate_id).id if candidate_id else None)
+
+    def trajectory(self, candidate: Candidate) -> Trajectory | None:
+        from reviewagent.agent.trajectory import Trajectory
+
+        stored = self._desk.runs.trajectory(candidate.run) if candidate.run else None
+        return Trajectory.from_json(stored) if stored else None
+
+    def scan(self, paths: Sequence[str], monitor: Monitor) -> list[Finding]:
+        from reviewagent.workflow.scans import scan
+
+        return scan(self._desk, paths, monitor)
+
+    def failing_tests(self, monitor: Monitor) -> dict[str, str]:
+        """The message of each test that fails on the work tree as it stands."""
+        from reviewagent.workflow.failing_tests import failing_now
+
+        return failing_now(self._desk, monitor)
+
+    # Proposing. Each returns a verified candidate.
+
+    def review_patch(self, patch: bytes, title: str, monitor: Monitor) -> Candidate:
+        from reviewagent.workflow.proposals import from_patch
+
+        return self._submit(from_patch(self._desk, patch, title), monitor)
+
+    def review_branch(self, branch: str, base: str | None, monitor: Monitor) -> Candidate:
+        from reviewagent.workflow.proposals import from_branch
+
+        return self._submit(from_branch(self._desk, branch, base), monitor)
+
+    def review_staged(self, monitor: Monitor) -> Candidate:
+        from reviewagent.workflow.proposals import from_staged
+
+        return self._submit(from_staged(self._desk), monitor)
+
+    def review_working_tree(self, monitor: Monitor) -> Candidate:
+        from reviewagent.workflow.proposals import from_working_tree
+
+        return self._submit(from_working_tree(self._desk), monitor)
+
+    def fix(
+        self, task: str, monitor: Monitor, *, test: str | None = None, profile: str | None = None
+    ) -> Candidate:
+        from reviewagent.workflow.agent_runs import fix
+
+        return fix(self._desk, task, test, profile, monitor)
+
+    def fix_with_rules(
+        self, paths: Sequence[str], monitor: Monitor, *, only: Finding | None = None
+    ) -> Candidate:
+        from reviewagent.workflow.scans import rule_fixes
+
+        return self._submit(rule_fixes(self._desk, self._desk.snapshot(), paths, only, monitor), monitor)
+
+    def revise(
+        self, candidate_id: str, comment: str, monitor: Monitor, *, profile: str | None = None
+    ) -> Candidate:
+        """Send a reviewer's comment to the agent. Its answer supersedes the candidate."""
+        from reviewagent.workflow.agent_runs import revise
+
+        return revise(self._desk, self.candidate(candidate_id), comment, profile, monitor)
+
+    def keep_hunks(
+        self, candidate_id: str, hunks: Collection[tuple[str, int]], monitor: Monitor
+    ) -> Candidate:
+        """`hunks` are (path, index) pairs in `diff` with its usual context. A file with no hunks is index 0."""
+        from reviewagent.workflow.proposals import from_hunks
+
+        return self._submit(from_hunks(self._desk, self.candidate(candidate_id), hunks), monitor)
+
+    def edit(self, candidate_id: str, contents: Mapping[str, bytes], monitor: Monitor) -> Candidate:
+        """A new candidate in which these files have these contents."""
+        from reviewagent.workflow.proposals import from_edit
+
+        return self._submit(from_edit(self._desk, self.candidate(candidate_id), contents), monitor)
+
+    def _submit(self, proposal: Proposal, monitor: Monitor) -> Candidate:
+        from reviewagent.workflow.verification import submit
+
+        return submit(self._desk, proposal, monitor)
+
+    def has_model(self) -> bool:
+        from reviewagent.settings.user import load_user_settings
+
+        return load_user_settings().model() is not None
+
+    # Verifying
+
+    def verify(self, candidate_id: str, monitor: Monitor) -> Candidate:
+        from reviewagent.workflow.verification import verify
+
+        return verify(self._desk, self.candidate(candidate_id), monitor)
+
+    def refresh(self, candidate_id: str, monitor: Monitor) -> Candidate:
+        """The candidate, verified again if packages, rules or settings changed. Call it before asking for approval."""
+        from reviewagent.workflow.verification import refresh
+
+        return refresh(self._desk, self.candidate(candidate_id), monitor)
+
+    # Deciding. Call `approve` and `waive` only on a person's explicit yes to the candidate that they saw.
+
+    def require_approvable(self, candidate: Candidate) -> None:
+        """Raises RefusedError, saying why, unless a person may approve it now."""
+        decisions.require_approvable(candidate)
+
+    def approve(self, shown: Candidate, *, via: str) -> Candidate:
+        """Refused if the stored candidate is no longer the one `shown`. `via` names the front end."""
+        return decisions.approve(self._desk, shown.id, shown.seal, via)
+
+    def waivable(self, candidate: Candidate, finding_ids: Sequence[str], reason: str) -> list[Finding]:
+        """The findings that `waive` would waive. Raises as it would."""
+        return decisions.waivable_findings(candidate, finding_ids, reason)
+
+    def waive(self, shown: Candidate, finding_ids: Sequence[str], reason: str, *, via: str) -> Candidate:
+        return decisions.waive(self._desk, shown.id, finding_ids, reason, shown.seal, via)
+
+    def reject(self, candidate_id: str, *, via: str, reason: str = "") -> Candidate:
+        return decisions.reject(self._desk, candidate_id, reason, via)
+
+    # Writing. `before_write` gets the paths at the last moment, and may raise to stop the write.
+
+    def apply(
+        self,
+        candidate_id: str,
+        monitor: Monitor,
+        *,
+        before_write: Callable[[Sequence[str]], None] | None = None,
+    ) -> Applied:
+        from reviewagent.workflow.applying import apply
+
+        return apply(self._desk, self.candidate(candidate_id), monitor, before_write)
+
+    def undo(
+        self, candidate_id: str, *, before_write: Callable[[Sequence[str]], None] | None = None
+    ) -> Candidate:
+        from reviewagent.workflow.applying import undo
+
+        return undo(self._desk, candidate_id, before_write)

@@ -1,0 +1,1 @@
+"""The steps behind the service: propose, verify, decide, write."""

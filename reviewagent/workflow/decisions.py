@@ -1,0 +1,109 @@
+"""What only a person may do: approve, waive and reject."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from reviewagent.candidate import Candidate
+from reviewagent.errors import InputError, RefusedError
+from reviewagent.finding import Finding
+from reviewagent.text import plural
+from reviewagent.workflow.desk import Desk
+
+
+def require_open(candidate: Candidate, action: str) -> None:
+    if candidate.state not in ("pending", "approved"):
+        step = {
+            "applied": f"`reviewagent undo {candidate.id}` takes it back.",
+            "superseded": "`reviewagent list` shows the candidate that replaced it.",
+        }.get(candidate.state, "Review the change again to reopen it.")
+        raise RefusedError(
+            "wrong-state", f"{candidate.id} is {candidate.state}, so it cannot be {action}. {step}"
+        )
+
+
+def require_passed(candidate: Candidate) -> None:
+    if candidate.verdict == "passed":
+        return
+    again = f"Run `reviewagent verify {candidate.id}`."
+    if candidate.verdict is None:
+        raise RefusedError("not-passed", f"{candidate.id} has not been verified. {again}")
+    if candidate.verdict == "error":
+        raise RefusedError(
+            "not-passed", f"A check of {candidate.id} could not run, and that is never a pass. {again}"
+        )
+    count = plural(sum(finding.blocks for finding in candidate.findings), "finding")
+    raise RefusedError(
+        "not-passed", f"{candidate.id} is blocked by {count}. `reviewagent show {candidate.id}` says why."
+    )
+
+
+def require_approvable(candidate: Candidate) -> None:
+    require_open(candidate, "approved")
+    require_passed(candidate)
+    if candidate.state == "approved":
+        step = "" if candidate.in_place else f" `reviewagent apply {candidate.id}` writes it."
+        raise RefusedError("wrong-state", f"{candidate.id} is already approved.{step}")
+
+
+def _require_as_shown(candidate: Candidate, seal: str) -> None:
+    if candidate.seal != seal:
+        raise RefusedError(
+            "changed", f"The evidence for {candidate.id} changed while you read it. Look at it again."
+        )
+
+
+def approve(desk: Desk, candidate_id: str, seal: str, via: str) -> Candidate:
+    who = _who(desk, via)
+    with desk.database.transaction():
+        candidate = desk.candidates.get(candidate_id)
+        require_approvable(candidate)
+        _require_as_shown(candidate, seal)
+        desk.candidates.set_state(candidate.id, "approved", seal)
+        desk.audit.record("approved", candidate, who=who)
+        return desk.candidates.get(candidate.id)
+
+
+def waivable_findings(candidate: Candidate, finding_ids: Sequence[str], reason: str) -> list[Finding]:
+    """The named findings, if a person may waive them all with this reason."""
+    findings = list({finding.id: finding for finding in map(candidate.finding, finding_ids)}.values())
+    if not reason.strip() or not findings:
+        raise InputError("no-reason", "A waiver needs a finding and a reason, which goes into the audit log.")
+    require_open(candidate, "changed")
+    for finding in findings:
+        if not finding.blocks:
+            raise RefusedError("not-blocking", f"Finding {finding.id} does not block, so it needs no waiver.")
+        if not finding.waivable:
+            raise RefusedError(
+                "not-waivable", f"Finding {finding.id} cannot be waived. The patch has to change."
+            )
+    return findings
+
+
+def waive(
+    desk: Desk, candidate_id: str, finding_ids: Sequence[str], reason: str, seal: str, via: str
+) -> Candidate:
+    who = _who(desk, via)
+    with desk.database.transaction():
+        candidate = desk.candidates.get(candidate_id)
+        findings = waivable_findings(candidate, finding_ids, reason)
+        _require_as_shown(candidate, seal)
+        for finding in findings:
+            desk.candidates.add_waiver(candidate.id, finding.id, reason.strip())
+            what = " ".join(filter(None, [finding.id, f"{finding.check}/{finding.rule}", finding.place]))
+            desk.audit.record("waived", candidate, who=who, note=f"{what}: {reason.strip()}")
+        return desk.candidates.get(candidate.id)
+
+
+def reject(desk: Desk, candidate_id: str, reason: str, via: str) -> Candidate:
+    who = _who(desk, via)
+    with desk.database.transaction():
+        candidate = desk.candidates.get(candidate_id)
+        require_open(candidate, "rejected")
+        desk.candidates.set_state(candidate.id, "rejected")
+        desk.audit.record("rejected", candidate, who=who, note=reason)
+        return desk.candidates.get(candidate.id)
+
+
+def _who(desk: Desk, via: str) -> str:
+    return f"{desk.repository.person()} ({via})"

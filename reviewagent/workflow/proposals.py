@@ -1,0 +1,155 @@
+"""Turn a change from anywhere into a stored candidate."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from reviewagent.candidate import Candidate, Origin
+from reviewagent.errors import InputError, RefusedError
+from reviewagent.git.diff import file_diffs, with_hunks
+from reviewagent.git.objects import Tree
+from reviewagent.git.patches import apply_patch, refuse_escapes
+from reviewagent.git.snapshot import as_checked_out
+from reviewagent.limits import MOST_BYTES, MOST_FILES
+from reviewagent.store.cache import digest
+from reviewagent.workflow.desk import Desk
+
+
+@dataclass(frozen=True)
+class Proposal:
+    base: Tree
+    result: str
+    origin: Origin
+    task: str
+    promised_test: str | None = None
+    parent: str | None = None
+    run: str | None = None
+
+
+def from_patch(desk: Desk, patch: bytes, title: str) -> Proposal:
+    if len(patch) > MOST_BYTES:
+        raise InputError("too-large", f"The patch is over {MOST_BYTES >> 20} MB. Split it into smaller ones.")
+    base = desk.snapshot()
+    result = apply_patch(desk.objects, base.oid, patch, desk.relative(".") or "")
+    return _changing(
+        Proposal(base, result, "patch", title), "The patch changes nothing. Check that it is the right one."
+    )
+
+
+def from_branch(desk: Desk, branch: str, base: str | None) -> Proposal:
+    repository = desk.repository
+    ends = (repository.fork_point(branch, base), repository.commit(branch))
+    old, new = _on_disk(desk, *(repository.tree_of(commit) for commit in ends))
+    nothing = f"`{branch}` adds nothing to its base. Name another with --base."
+    return _changing(Proposal(old, new.oid, "branch", branch), nothing)
+
+
+def staged_trees(desk: Desk, index: Path | None = None) -> tuple[Tree, Tree]:
+    staged = desk.repository.staged_tree(desk.objects.folder / "objects", index)
+    head, result = _on_disk(desk, desk.repository.tree_of("HEAD"), staged)
+    return head, result
+
+
+def from_staged(desk: Desk) -> Proposal:
+    head, staged = staged_trees(desk)
+    nothing = "Nothing is staged. Run `git add`, or use --working-tree."
+    return _changing(Proposal(head, staged.oid, "staged", "Staged changes"), nothing)
+
+
+def from_working_tree(desk: Desk) -> Proposal:
+    current = desk.snapshot()
+    (head,) = _on_disk(desk, desk.repository.tree_of("HEAD"), current=current)
+    nothing = "The work tree is the same as HEAD, so there is nothing to review."
+    return _changing(Proposal(head, current.oid, "working-tree", "Uncommitted changes"), nothing)
+
+
+def from_hunks(desk: Desk, source: Candidate, chosen: Collection[tuple[str, int]]) -> Proposal:
+    diffs = file_diffs(desk.objects, source.base, source.result)
+    return _derived(desk, source, with_hunks(desk.objects, source.base, diffs, chosen), "hunks")
+
+
+def from_edit(desk: Desk, source: Candidate, contents: Mapping[str, bytes]) -> Proposal:
+    return _derived(desk, source, desk.objects.with_contents(source.result, contents), "edit")
+
+
+def _derived(desk: Desk, source: Candidate, result: str, origin: Origin) -> Proposal:
+    if source.in_place:
+        raise RefusedError("in-place", "This change is already in your files. Edit them, and review again.")
+    if result in (source.base, source.result):
+        outcome = "nothing of the change" if result == source.base else "the candidate as it is"
+        raise RefusedError("no-change", f"That leaves {outcome}, so there is no new candidate.")
+    base = desk.objects.tree(source.base)
+    return Proposal(base, result, origin, source.task, source.promised_test, source.id, source.run)
+
+
+def _on_disk(desk: Desk, *trees: str | None, current: Tree | None = None) -> list[Tree]:
+    objects, current = desk.objects, current or desk.snapshot()
+    return [
+        objects.tree(as_checked_out(desk.repository, objects, t or objects.empty_tree, current.oid))
+        for t in trees
+    ]
+
+
+def _changing(proposal: Proposal, message: str) -> Proposal:
+    if proposal.result == proposal.base.oid:
+        raise InputError("empty-patch", message)
+    return proposal
+
+
+def register(desk: Desk, proposal: Proposal) -> Candidate:
+    """Store the proposal. The same change again is the same candidate, unless that one is used up."""
+    draft = _draft(desk, proposal)
+    desk.objects.keep(draft.base, draft.result)
+    identity = (draft.base, draft.result, draft.in_place, draft.promised_test, str(desk.repository.git_dir))
+    with desk.database.transaction():
+        twins = {twin.id: twin for twin in desk.candidates.between(draft.base, draft.result)}
+        for twin in twins.values():
+            is_same = (twin.in_place, twin.promised_test) == (draft.in_place, draft.promised_test)
+            if is_same and twin.state in ("undone", "rejected"):
+                desk.candidates.set_state(twin.id, "pending")
+                desk.audit.record("reopened", twin, note=draft.task)
+            if is_same and twin.state not in ("applied", "superseded"):
+                if draft.origin == "agent":
+                    desk.candidates.describe(replace(twin, origin="agent", task=draft.task, run=draft.run))
+                return desk.candidates.get(twin.id)
+        ids = (digest(identity, generation)[:12] for generation in itertools.count())
+        candidate = replace(draft, id=next(fresh for fresh in ids if fresh not in twins))
+        desk.candidates.add(candidate)
+        desk.audit.record("proposed", candidate, note=f"{candidate.origin}: {candidate.task}")
+    return candidate
+
+
+def _draft(desk: Desk, proposal: Proposal) -> Candidate:
+    objects, base = desk.objects, proposal.base
+    changes = objects.changes(base.oid, proposal.result)
+    if len(changes) > MOST_FILES:
+        message = f"The change touches {len(changes):,} files, and the limit is {MOST_FILES:,}. Split it."
+        raise InputError("too-large", message)
+    refuse_escapes(objects.tree(proposal.result), [change.path for change in changes])
+    diffs = file_diffs(objects, base.oid, proposal.result, context=0)
+    return Candidate(
+        id="",
+        base=base.oid,
+        result=proposal.result,
+        origin=proposal.origin,
+        task=proposal.task,
+        files=tuple(change.path for change in changes),
+        added=sum(diff.added for diff in diffs),
+        removed=sum(diff.removed for diff in diffs),
+        created=time.time(),
+        promised_test=proposal.promised_test,
+        parent=proposal.parent,
+        run=proposal.run,
+    )
+
+
+def supersede(desk: Desk, old_id: str, by: Candidate) -> None:
+    with desk.database.transaction():
+        old = desk.candidates.get(old_id)
+        if old.state in ("pending", "approved") and old.id != by.id:
+            desk.candidates.set_state(old.id, "superseded")
+            desk.audit.record("superseded", old, note=f"by {by.id}")

@@ -1,0 +1,52 @@
+"""Scan the code as it is, and propose the rules' own fixes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from reviewagent.errors import InputError, RefusedError
+from reviewagent.events import Monitor
+from reviewagent.finding import Finding
+from reviewagent.git.objects import Tree
+from reviewagent.scanning.fixes import fix_files
+from reviewagent.text import plural
+from reviewagent.workflow.desk import Desk
+from reviewagent.workflow.proposals import Proposal
+
+
+def _files(desk: Desk, tree: Tree, paths: Sequence[str]) -> dict[str, bytes]:
+    chosen: set[str] = set() if paths else set(tree.entries)
+    for given in paths:
+        path = desk.relative(given)
+        inside = [
+            p for p in tree.entries if path is not None and (not path or f"{p}/".startswith(f"{path}/"))
+        ]
+        if not inside:
+            raise InputError(
+                "unknown-path", f"{given} is not a file or folder of this repository, or git ignores it."
+            )
+        chosen.update(inside)
+    return tree.read_all(sorted(chosen))
+
+
+def scan(desk: Desk, paths: Sequence[str], monitor: Monitor) -> list[Finding]:
+    tree = desk.snapshot()
+    setup = desk.setup(tree)
+    files, threshold = _files(desk, tree, paths), setup.policy.scans.severity
+    return setup.scanner.scan(files, monitor, threshold=threshold, is_test_side=setup.sides(tree))
+
+
+def rule_fixes(
+    desk: Desk, base: Tree, paths: Sequence[str], only: Finding | None, monitor: Monitor
+) -> Proposal:
+    setup = desk.setup(base)
+    fixes = fix_files(
+        setup.scanner, _files(desk, base, paths), monitor, only=only, is_test_side=setup.sides(base)
+    )
+    if not fixes.files:
+        raise RefusedError(
+            "no-change", "No rule has a fix for this code. `reviewagent scan` shows all findings."
+        )
+    rules = ", ".join(dict.fromkeys(finding.rule for finding in fixes.fixed))
+    task = f"Fix {plural(len(fixes.fixed), 'finding')}: {rules}"
+    return Proposal(base, desk.objects.with_contents(base.oid, fixes.files), "rules", task)

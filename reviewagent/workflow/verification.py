@@ -1,0 +1,89 @@
+"""Put a candidate through the gate, and keep the evidence."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from reviewagent.candidate import Candidate
+from reviewagent.errors import ReviewAgentError
+from reviewagent.events import Monitor, Proposed
+from reviewagent.finding import NOT_VERIFIED
+from reviewagent.gate.setup import Setup
+from reviewagent.gate.subject import Subject
+from reviewagent.workflow.decisions import require_open
+from reviewagent.workflow.desk import Desk
+from reviewagent.workflow.proposals import Proposal, register, supersede
+
+
+def subject_of(setup: Setup, result: str, promised_test: str | None) -> Subject:
+    return Subject(setup.base, setup.base.objects.tree(result), setup.policy, setup.parse, promised_test)
+
+
+def ready_setup(desk: Desk, base: str) -> Setup:
+    """Bad settings and a missing sandbox are refused here, before anything is stored or run."""
+    setup = desk.setup(desk.objects.tree(base))
+    _ = setup.conditions, setup.sandbox
+    return setup
+
+
+@contextlib.contextmanager
+def keeping(candidate: Candidate) -> Iterator[None]:
+    """Let a failure say which candidate holds the work so far."""
+    try:
+        yield
+    except ReviewAgentError as error:
+        error.candidate_id = error.candidate_id or candidate.id
+        raise
+
+
+def submit(desk: Desk, proposal: Proposal, monitor: Monitor) -> Candidate:
+    setup = ready_setup(desk, proposal.base.oid)
+    candidate = register(desk, proposal)
+    if proposal.parent:
+        supersede(desk, proposal.parent, candidate)
+    monitor.emit(Proposed(candidate.id))
+    # What could not be checked last time may be checkable now.
+    is_final = candidate.verdict != "error" and not any(
+        f.rule == NOT_VERIFIED and f.blocks for f in candidate.findings
+    )
+    return (
+        candidate if is_current(candidate, setup) and is_final else _verify(desk, candidate, setup, monitor)
+    )
+
+
+def is_current(candidate: Candidate, setup: Setup) -> bool:
+    return candidate.evidence is not None and candidate.evidence.conditions == setup.conditions
+
+
+def verify(desk: Desk, candidate: Candidate, monitor: Monitor) -> Candidate:
+    require_open(candidate, "verified")
+    return _verify(desk, candidate, ready_setup(desk, candidate.base), monitor, fresh=True)
+
+
+def refresh(desk: Desk, candidate: Candidate, monitor: Monitor) -> Candidate:
+    """Verify again only if the evidence was gathered under other conditions than today's."""
+    if candidate.state not in ("pending", "approved") or not candidate.evidence:
+        return candidate
+    setup = desk.setup(desk.objects.tree(candidate.base))
+    return candidate if is_current(candidate, setup) else _verify(desk, candidate, setup, monitor)
+
+
+def _verify(
+    desk: Desk, candidate: Candidate, setup: Setup, monitor: Monitor, *, fresh: bool = False
+) -> Candidate:
+    from reviewagent.gate.run import run_gate
+
+    with keeping(candidate):
+        subject = subject_of(setup, candidate.result, candidate.promised_test)
+        evidence = run_gate(subject, setup, desk.cache, monitor, fresh=fresh)
+    with desk.database.transaction():
+        # Someone may have decided while the gate ran.
+        is_open = desk.candidates.get(candidate.id).state in ("pending", "approved")
+        desk.candidates.add_evidence(candidate.id, evidence, current=is_open)
+        verified = desk.candidates.get(candidate.id)
+        desk.audit.record("verified", verified, note=verified.verdict or "")
+        if verified.state == "approved" and verified.approved_seal != verified.seal:
+            desk.candidates.set_state(verified.id, "pending")
+            desk.audit.record("approval-lapsed", verified, note="the evidence is no longer what was approved")
+        return desk.candidates.get(candidate.id)
