@@ -394,3 +394,16 @@ def sanitised_in_one_expression(cursor):
     os.remove(os.path.join(ROOT, secure_filename(request.args.get("name")).lower()))
     # ok: request-open-redirect
     redirect(cursor.login_page + "?next=" + request.args["next"])
+
+
+def sanitised_in_place(cursor, columns):
+    name, column, upload = request.args["name"], request.args["column"], request.args["upload"]
+    name = html.escape(name)
+    # ok: request-xss
+    HttpResponse(f"<h1>{name}</h1>")
+    column = columns.get(column, "id")
+    # ok: request-sql-injection
+    cursor.execute(f"SELECT * FROM t ORDER BY {column}")
+    upload = os.path.basename(upload).lower()
+    # ok: request-path-traversal
+    os.remove(ROOT / upload)

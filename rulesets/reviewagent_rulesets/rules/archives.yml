@@ -91,6 +91,9 @@ rules:
         patterns:  # a method's result; each pattern inside the other, so that both match the same call
           - patterns: [{pattern: $TO(...)}, {pattern-inside: $FROM.$METHOD(...)}]
           - patterns: [{pattern: $FROM.$METHOD(...)}, {pattern-inside: $TO(...)}]
+          - metavariable-regex:
+              metavariable: $METHOD
+              regex: ^(?:[lr]?strip|lower|r?split|r?partition|replace|remove(?:prefix|suffix)|decode|resolve|absolute|joinpath|with_suffix|as_posix)$
     pattern-sanitizers:
       - pattern-either:
           - pattern: $WRAP(...).name

@@ -130,6 +130,9 @@ rules:
         patterns:  # a method's result; each pattern inside the other, so that both match the same call
           - patterns: [{pattern: $TO(...)}, {pattern-inside: $FROM.$METHOD(...)}]
           - patterns: [{pattern: $FROM.$METHOD(...)}, {pattern-inside: $TO(...)}]
+          - metavariable-regex:
+              metavariable: $METHOD
+              regex: ^(?:get(?:list|all|one|value|first|url)?|pop|[lr]?strip|lower|upper|title|r?split|splitlines|r?partition|replace|remove(?:prefix|suffix)|format|decode|encode|read(?:lines?)?|json|items|keys|values|copy|(?:to_)?dict|model_dump|resolve|absolute|expanduser|joinpath|with_suffix|as_posix)$
       - from: $FROM
         to: $TO
         pattern-either:
@@ -185,6 +188,15 @@ rules:
           - pattern: '["..." for $ITEM in $ITEMS]'
           - pattern: $ARGUMENTS.get(..., type=int, ...)
           - pattern: $ARGUMENTS.get(..., type=float, ...)
+          # semgrep keeps a variable's old taint when the new value ends in one of the methods above.
+          - patterns:
+              - pattern: $TABLE.get($KEY, ...)
+              - pattern-inside: $KEY = $TABLE.get($KEY, ...)
+          - patterns:
+              - pattern: $CLEAN(...).$METHOD(...)
+              - metavariable-regex:
+                  metavariable: $CLEAN
+                  regex: (?i)^[\w.]*(?:basename|secure|escape|\bquote|saniti[sz]e|clean|safe_(?!load)|slugify|\bsub$)
     pattern-sinks:
       - patterns:
           - pattern-either:
