@@ -1,0 +1,1 @@
+"""Pass signed webhooks on to their subscribers."""
