@@ -1,0 +1,41 @@
+BIN := .venv/bin
+SOURCE := reviewagent rulesets/reviewagent_rulesets
+LLAMA := .tools/llama
+
+.PHONY: help demo setup test test-llama lint sandbox
+# Two pips must not write to one environment at once.
+.NOTPARALLEL:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
+
+demo: sandbox .venv/.installed ## Set up, and see the whole job on a sample project
+	@$(BIN)/python -m compileall -q $(SOURCE)
+	@$(BIN)/reviewagent demo
+
+setup: sandbox .venv/.installed-dev ## Set up .venv with the development tools, and bubblewrap
+	@$(BIN)/python -m compileall -q $(SOURCE)
+
+test: setup ## Run the tests on every core; ARGS="-k undo" goes to pytest
+	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+
+test-llama: setup ## Test against a real llama.cpp server (needs micromamba and 1.1 GB)
+	tests/llama/setup.sh $(LLAMA)
+	REVIEWAGENT_LLAMA_DIR=$(LLAMA) $(BIN)/pytest -m llama tests/llama
+
+lint: .venv/.installed-dev ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports --no-cache --no-logo
+
+sandbox:
+	@command -v bwrap >/dev/null || scripts/install-packages.sh bubblewrap
+
+.venv/.installed: pyproject.toml
+	@scripts/install-venv.sh .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml
+	@scripts/install-venv.sh '.[dev]'
+	@touch $@ .venv/.installed
