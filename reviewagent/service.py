@@ -140,7 +140,7 @@ class Service:
     def keep_hunks(
         self, candidate_id: str, hunks: Collection[tuple[str, int]], monitor: Monitor
     ) -> Candidate:
-        """`hunks` are (path, index) pairs in `diff` with its usual context. A file with no hunks is index 0."""
+        """`hunks` are (path, index) pairs in `diff` at its usual context. A file with none is index 0."""
         from reviewagent.workflow.proposals import from_hunks
 
         return self._submit(from_hunks(self._desk, self.candidate(candidate_id), hunks), monitor)
@@ -169,7 +169,7 @@ class Service:
         return verify(self._desk, self.candidate(candidate_id), monitor)
 
     def refresh(self, candidate_id: str, monitor: Monitor) -> Candidate:
-        """The candidate, verified again if packages, rules or settings changed. Call it before asking for approval."""
+        """Verify again if packages, rules or settings changed. Call it before asking for approval."""
         from reviewagent.workflow.verification import refresh
 
         return refresh(self._desk, self.candidate(candidate_id), monitor)
@@ -186,7 +186,7 @@ class Service:
 
     def waivable(self, candidate: Candidate, finding_ids: Sequence[str], reason: str) -> list[Finding]:
         """The findings that `waive` would waive. Raises as it would."""
-        return decisions.waivable_findings(candidate, finding_ids, reason)
+        return decisions.waivable_findings(self._desk, candidate, finding_ids, reason)
 
     def waive(self, shown: Candidate, finding_ids: Sequence[str], reason: str, *, via: str) -> Candidate:
         return decisions.waive(self._desk, shown.id, finding_ids, reason, shown.seal, via)

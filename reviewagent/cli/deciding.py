@@ -74,6 +74,11 @@ def _words_to(as_json: bool) -> contextlib.AbstractContextManager[object]:
     return contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout)
 
 
+def _words_to_person(as_json: bool) -> contextlib.AbstractContextManager[object]:
+    """What a question is about goes where the question goes, even if stdout is redirected."""
+    return _words_to(as_json or (sys.stderr.isatty() and not sys.stdout.isatty()))
+
+
 def _finish(candidate: Candidate, as_json: bool) -> None:
     if as_json:
         print_json(candidate.to_json())
@@ -86,12 +91,15 @@ def _finish(candidate: Candidate, as_json: bool) -> None:
 def approve_command(candidate_id: str, then_apply: bool, as_json: bool) -> None:
     """Read a passing candidate's diff and evidence, and type `yes` to approve it."""
     service = open_service()
-    service.require_approvable(service.candidate(candidate_id))
+    stored = service.candidate(candidate_id)
+    service.require_approvable(stored)
     _require_terminal("approve")
     with watching() as monitor:
         candidate = service.refresh(candidate_id, monitor)
     service.require_approvable(candidate)
-    with _words_to(as_json):
+    if candidate.seal != stored.seal:
+        discard_typed_ahead()
+    with _words_to_person(as_json):
         decided = ask_approval(service, candidate, then_apply=then_apply and not candidate.in_place)
     if not decided:
         raise RefusedError("declined", f"Not approved; {candidate.id} is still pending.")
@@ -109,7 +117,7 @@ def waive_command(candidate_id: str, finding_ids: tuple[str, ...], reason: str, 
     candidate = service.candidate(candidate_id)
     findings = service.waivable(candidate, finding_ids, reason)
     _require_terminal("waive")
-    with _words_to(as_json):
+    with _words_to_person(as_json):
         paint = Painter()
         page(line for finding in findings for line in [*report.finding_lines(finding, paint), ""])
         if not _says_yes(f"Waive {plural(len(findings), 'finding')} of {candidate.id}?"):

@@ -49,6 +49,11 @@ class _Commands(click.Group):
                 module = importlib.import_module(f"reviewagent.cli.{section[cmd_name][0]}")
                 command: click.Command = getattr(module, f"{cmd_name}_command")
                 return command
+        if not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            if close := get_close_matches(cmd_name, self.list_commands(ctx), n=1):
+                ctx.fail(f"No such command {cmd_name!r}. Did you mean `{close[0]}`?")
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -57,10 +62,20 @@ class _Commands(click.Group):
                 formatter.write_dl([(f"{name:<8}", summary) for name, (_, summary) in section.items()])
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    # Versions of click differ in what they do when no command is given.
+    invoke_without_command=True,
+    subcommand_metavar="COMMAND [ARGS]...",
+)
 @click.version_option(__version__, prog_name="reviewagent")
-def cli() -> None:
+@click.pass_context
+def cli(ctx: click.Context) -> None:
     """Keep a patch out of your files until tests and security scans pass and you approve it."""
+    if not ctx.invoked_subcommand:
+        click.echo(ctx.get_help(), err=True)
+        ctx.exit(2)
 
 
 def main() -> NoReturn:
@@ -70,9 +85,6 @@ def main() -> NoReturn:
     try:
         status = cli.main(prog_name="reviewagent", standalone_mode=False) or 0
         sys.stdout.flush()
-    except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
-        status = 2
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "reviewagent"
         status = _fail(InputError("usage", f"{error.format_message()} See `{command} --help`."))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import sys
 from pathlib import Path
@@ -35,7 +36,8 @@ def report_failure(error: ReviewAgentError, *, as_json: bool) -> int:
     if error.candidate_id:
         from reviewagent.service import Service
 
-        with Service(Path.cwd()) as service:
+        # The first failure is the one to report, even if the store has now failed as well.
+        with contextlib.suppress(ReviewAgentError, OSError), Service(Path.cwd()) as service:
             document = service.candidate(error.candidate_id).to_json()
         if error.candidate_id not in message:
             message += f" The work so far is kept: `reviewagent verify {error.candidate_id}` takes it up."

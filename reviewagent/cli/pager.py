@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import shutil
 import signal
@@ -22,10 +21,11 @@ def page(lines: Iterable[str]) -> None:
         env = {**os.environ, "LESS": f"{os.environ.get('LESS', '')} -FRX"}
         previous = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the pager's own key
         try:
-            with contextlib.suppress(BrokenPipeError):
-                shown = subprocess.run(pager, shell=True, input=text.encode(), env=env, check=False)
-                if shown.returncode not in (126, 127):
-                    return
+            data = text.encode(errors="backslashreplace")
+            shown = subprocess.run(pager, shell=True, input=data, stdout=sys.stdout, env=env, check=False)
+            # A pager that failed may have shown nothing, and a question may follow.
+            if shown.returncode == 0:
+                return
         finally:
             signal.signal(signal.SIGINT, previous)
     sys.stdout.write(text)

@@ -11,11 +11,11 @@ from collections.abc import Iterator
 
 from reviewagent import events
 from reviewagent.cli.style import Painter
+from reviewagent.errors import CancelledError
 from reviewagent.events import Event, Monitor
 from reviewagent.text import visible_line
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class _Display:
@@ -53,12 +53,12 @@ class _Display:
                 return paint(visible_line(f"Failing, still to be confirmed: {test}: {message}")[:300], "red")
             case events.ModelText(step, text, reasoning):
                 self._said = (self._said + text)[-200:]
-                self._running["agent"] = (
-                    f"step {step} {'thinking' if reasoning else 'writing'}: {' '.join(self._said.split())[-50:]}"
-                )
+                doing, latest = "thinking" if reasoning else "writing", " ".join(self._said.split())[-50:]
+                self._running["agent"] = f"step {step} {doing}: {latest}"
             case events.ToolStarted(step, name, summary):
                 self._said, self._running["agent"] = "", f"step {step} {name}"
-                return f"{paint(f'{step:>3}', 'dim')} {paint(f'{visible_line(name):<5}', 'cyan')} {visible_line(summary)[: paint.width - 12]}"
+                tool = paint(f"{visible_line(name):<5}", "cyan")
+                return f"{paint(f'{step:>3}', 'dim')} {tool} {visible_line(summary)[: paint.width - 12]}"
             case events.Spent(_, input_tokens, _, output_tokens, cost):
                 self._running["spent"] = f"{input_tokens + output_tokens:,} tokens" + (
                     f", cost {cost:.3f}" if cost is not None else ""
@@ -85,15 +85,19 @@ def watching() -> Iterator[Monitor]:
     display, stop = _Display(), threading.Event()
     monitor = Monitor(display)
     spinner = threading.Thread(target=display.spin, args=(stop,), daemon=True)
-    previous = {number: signal.signal(number, lambda *_: monitor.cancel()) for number in _STOP_SIGNALS}
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    stop_signals = [signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (not under_nohup)]
+    previous = {number: signal.signal(number, lambda *_: monitor.cancel()) for number in stop_signals}
     if display.is_live:
         spinner.start()
     try:
         yield monitor
+    except CancelledError:
+        previous.clear()  # we are on our way out, and a second Ctrl-C must not cut the last message short
+        raise
     finally:
         stop.set()
         if display.is_live:
             spinner.join()
-        # After one Ctrl-C we are on our way out, and a second must not cut the last message short.
-        for number, handler in previous.items() if not monitor.cancelled else ():
+        for number, handler in previous.items():
             signal.signal(number, handler)

@@ -103,9 +103,8 @@ def collect(repository: Repository, checkout: Checkout, start: Tree) -> Work:
     def is_work(path: str) -> bool:
         if path in mounted or os.path.basename(path).lower() == ".git":
             return False
-        return path in known or not (
-            _LITTER.fullmatch(path) or (checkout.files / path / "pyvenv.cfg").exists()
-        )
+        is_litter = _LITTER.fullmatch(path) or os.path.exists(checkout.files / path / "pyvenv.cfg")
+        return path in known or not is_litter
 
     found = {
         path: status
@@ -127,7 +126,10 @@ def collect(repository: Repository, checkout: Checkout, start: Tree) -> Work:
         message = f"The agent wrote more than {MOST_FILES:,} files or {MOST_BYTES >> 20} MB. Narrow the task."
         raise InputError("too-large", message)
     edits: dict[str, Entry | None] = {
-        p: None for p, e in entries.items() if p not in found and e.mode != SUBMODULE
+        path: None
+        for path, entry in entries.items()
+        # What a mount covered was out of the agent's reach, and is not deleted.
+        if path not in found and entry.mode != SUBMODULE and mounted.isdisjoint([path, *parents(path)])
     }
     for path in edited:
         mode, file = found[path].st_mode, checkout.files / path

@@ -20,9 +20,7 @@ _ETC = (
 _HOME = "/home/sandbox"
 _SCRATCH = ("/tmp", "/var/tmp", "/dev/shm", _HOME)
 _SCRATCH_BYTES = str(2**30)
-_INSTALL = (
-    "Install it: `sudo apt install bubblewrap`, `sudo dnf install bubblewrap` or your system's equivalent."
-)
+_INSTALL = "Run `sudo apt install bubblewrap`, `sudo dnf install bubblewrap` or your system's equivalent."
 _APPARMOR = (
     "Ubuntu 24.04 and later forbid its user namespace. As root, put\n"
     "  abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }\n"
@@ -39,9 +37,9 @@ class Bubblewrap:
 
     def __init__(self) -> None:
         """Raises UnavailableError, with the remedy, unless a sandbox really starts."""
-        program = shutil.which("bwrap") or shutil.which("bwrap", path=os.defpath)
+        program = shutil.which("bwrap")
         if not program:
-            raise UnavailableError("no-sandbox", f"No sandbox: bubblewrap is not installed. {_INSTALL}")
+            raise UnavailableError("no-sandbox", f"No sandbox: `bwrap` is not on PATH. {_INSTALL}")
         self._start = [program, "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"]
         self._start += ["--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]
         for path in _SYSTEM:

@@ -30,7 +30,7 @@ class Suite(Table):
     test_timeout: float = 120
 
     def __post_init__(self) -> None:
-        if self.timeout <= 0 or self.test_timeout <= 0:
+        if not (self.timeout > 0 and self.test_timeout > 0):
             raise ValueError("a time-out must be above 0 seconds")
         words(self.command)
         words(self.build)
@@ -112,5 +112,6 @@ def load_policy(read: Callable[[str], bytes | None]) -> Policy:
     # A broken pyproject.toml that holds nothing of ours is for the patch to mend.
     if b"reviewagent" not in shared.replace(b"\0", b""):
         return Policy()
-    table = parse_toml(shared, "pyproject.toml").get("tool", {}).get("reviewagent", {})
+    tools = parse_toml(shared, "pyproject.toml").get("tool")
+    table = tools.get("reviewagent", {}) if isinstance(tools, dict) else {}
     return validate(Policy, table, "pyproject.toml, [tool.reviewagent]")

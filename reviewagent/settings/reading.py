@@ -25,7 +25,7 @@ def parse_toml(data: bytes, origin: str) -> dict[str, Any]:
 
 
 def validate(kind: type[T], values: dict[str, Any], origin: str) -> T:
-    if not values:
+    if values == {}:
         return kind()
     # Imported here: it takes longer than most commands, and most projects have no settings.
     from pydantic import TypeAdapter, ValidationError
@@ -40,7 +40,9 @@ def validate(kind: type[T], values: dict[str, Any], origin: str) -> T:
             hint = _nearest(str(problem["loc"][-1]), adapter.json_schema())
             message = f"unknown setting `{name}`. {hint}"
         else:
-            reason = problem["msg"].removeprefix("Value error, ")
+            is_not_a_table = problem["type"] in ("dataclass_type", "dict_type")
+            reason = "it must be a table" if is_not_a_table else problem["msg"]
+            reason = reason.removeprefix("Value error, ").replace("Input should be", "it must be")
             message = f"{f'setting `{name}`' if name else 'a setting'} is wrong: {reason}. Correct it."
         raise InputError("bad-setting", f"{origin}: {message}") from None
 

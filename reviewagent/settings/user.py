@@ -34,6 +34,14 @@ class UserSettings(Table):
     repositories: dict[str, RepositorySettings] = field(default_factory=dict)
     cache_gigabytes: float = 5
 
+    def __post_init__(self) -> None:
+        if not self.cache_gigabytes >= 0:
+            raise ValueError("`cache_gigabytes` must be 0 or more")
+        for path in self.repositories:
+            # A relative path would open the sandbox for whichever repository the command runs in.
+            if not os.path.isabs(os.path.expanduser(path)):
+                raise ValueError(f"the repository `{path}` must be named by its full path")
+
     def for_repository(self, *roots: Path) -> RepositorySettings:
         by_path = {Path(path).expanduser().resolve(): table for path, table in self.repositories.items()}
         return next((by_path[root] for root in roots if root in by_path), RepositorySettings())

@@ -59,8 +59,9 @@ def fix(desk: Desk, task: str, test: str | None, profile_name: str | None, monit
     assignment = Assignment(task, task, base)
     if test:
         node, failure = failing_tests.require_failing(desk, setup, test, monitor)
-        prompt = f"Make the test {node} pass by mending the code. Do not edit, skip or delete the test.\n\n{failure}"
-        assignment = Assignment(task or f"Make {node} pass", f"{task}\n\n{prompt}".strip(), base, node)
+        order = f"Make the test {node} pass by mending the code. Do not edit, skip or delete the test."
+        prompt = f"{task}\n\n{order}\n\n{failure}".strip()
+        assignment = Assignment(task or f"Make {node} pass", prompt, base, node)
     return submit(desk, work(desk, setup, assignment, model_profile(profile_name), monitor), monitor)
 
 
@@ -153,9 +154,8 @@ def _baseline_meanwhile(desk: Desk, setup: Setup, monitor: Monitor) -> Iterator[
     quiet = monitor.child(silent=True)
     with ThreadPoolExecutor(1) as pool:
         if len(setup.projects) == 1:
-            pool.submit(
-                failing_tests.baseline, desk, setup, setup.projects[0], quiet
-            )  # the gate reports its errors
+            # Its errors are left for the gate to report.
+            pool.submit(failing_tests.baseline, desk, setup, setup.projects[0], quiet)
         try:
             yield quiet
         except BaseException:
@@ -192,7 +192,10 @@ def _release(desk: Desk, run: Run, checkout: Checkout) -> None:
 
 
 def recover(desk: Desk, run: Run) -> None:
-    """Make a candidate of what a killed run left behind."""
-    with Checkouts.abandoned(Path(run.folder)) as checkout, contextlib.suppress(InputError):
+    """Make a candidate of what a killed run left behind.
+
+    If that fails the run stays open for the next command, and this one goes on with its own job.
+    """
+    with contextlib.suppress(ReviewAgentError, OSError), Checkouts.abandoned(Path(run.folder)) as checkout:
         if checkout and run in desk.runs.still_open():
             _keep_work(desk, run, checkout, Monitor())

@@ -35,10 +35,10 @@ def _require_approved(candidate: Candidate) -> None:
 
 def apply(desk: Desk, candidate: Candidate, monitor: Monitor, before_write: BeforeWrite | None) -> Applied:
     _require_approved(candidate)
-    if refresh(desk, candidate, monitor).seal != candidate.seal:
+    if (fresh := refresh(desk, candidate, monitor)).seal != candidate.seal:
         message = (
             "Nothing was written: the installed packages, rules or settings changed since the approval. "
-            f"It was verified again; decide afresh with `reviewagent approve {candidate.id}`."
+            f"It was verified again ({fresh.verdict}) and needs a new approval: {_next_command(fresh)}."
         )
         raise RefusedError("approval-lapsed", message)
     changes = desk.objects.changes(candidate.base, candidate.result)
@@ -119,11 +119,14 @@ def _carry_over(
     raise _needs_approval(successor, "the patch no longer passes on your files as they are now")
 
 
+def _next_command(candidate: Candidate) -> str:
+    return f"`reviewagent {'approve' if candidate.verdict == 'passed' else 'show'} {candidate.id}`"
+
+
 def _needs_approval(successor: Candidate, reason: str) -> RefusedError:
-    command = "approve" if successor.verdict == "passed" else "show"
     message = (
         f"Nothing was written: {reason}. The merged result is the new candidate {successor.id} "
-        f"({successor.verdict}), which needs its own approval: `reviewagent {command} {successor.id}`."
+        f"({successor.verdict}), which needs its own approval: {_next_command(successor)}."
     )
     error = RefusedError("needs-approval", message)
     error.candidate_id = successor.id

@@ -64,20 +64,31 @@ def approve(desk: Desk, candidate_id: str, seal: str, via: str) -> Candidate:
         return desk.candidates.get(candidate.id)
 
 
-def waivable_findings(candidate: Candidate, finding_ids: Sequence[str], reason: str) -> list[Finding]:
+def waivable_findings(
+    desk: Desk, candidate: Candidate, finding_ids: Sequence[str], reason: str
+) -> list[Finding]:
     """The named findings, if a person may waive them all with this reason."""
     findings = list({finding.id: finding for finding in map(candidate.finding, finding_ids)}.values())
     if not reason.strip() or not findings:
         raise InputError("no-reason", "A waiver needs a finding and a reason, which goes into the audit log.")
-    require_open(candidate, "changed")
+    require_open(candidate, "given a waiver")
     for finding in findings:
+        if finding.waived:
+            raise RefusedError("not-blocking", f"Finding {finding.id} is waived already.")
         if not finding.blocks:
             raise RefusedError("not-blocking", f"Finding {finding.id} does not block, so it needs no waiver.")
         if not finding.waivable:
+            why = "" if _allows_waivers(desk, candidate) else ": the project's policy sets `waivers = false`"
             raise RefusedError(
-                "not-waivable", f"Finding {finding.id} cannot be waived. The patch has to change."
+                "not-waivable", f"Finding {finding.id} cannot be waived{why}. The patch has to change."
             )
     return findings
+
+
+def _allows_waivers(desk: Desk, candidate: Candidate) -> bool:
+    from reviewagent.settings.policy import load_policy
+
+    return load_policy(desk.objects.tree(candidate.base).read).waivers
 
 
 def waive(
@@ -86,7 +97,7 @@ def waive(
     who = _who(desk, via)
     with desk.database.transaction():
         candidate = desk.candidates.get(candidate_id)
-        findings = waivable_findings(candidate, finding_ids, reason)
+        findings = waivable_findings(desk, candidate, finding_ids, reason)
         _require_as_shown(candidate, seal)
         for finding in findings:
             desk.candidates.add_waiver(candidate.id, finding.id, reason.strip())

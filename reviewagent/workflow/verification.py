@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from reviewagent.candidate import Candidate
 from reviewagent.errors import ReviewAgentError
-from reviewagent.events import Monitor, Proposed
+from reviewagent.events import Monitor, Notice, Proposed
 from reviewagent.finding import NOT_VERIFIED
 from reviewagent.gate.setup import Setup
 from reviewagent.gate.subject import Subject
@@ -66,7 +66,10 @@ def refresh(desk: Desk, candidate: Candidate, monitor: Monitor) -> Candidate:
     if candidate.state not in ("pending", "approved") or not candidate.evidence:
         return candidate
     setup = desk.setup(desk.objects.tree(candidate.base))
-    return candidate if is_current(candidate, setup) else _verify(desk, candidate, setup, monitor)
+    if is_current(candidate, setup):
+        return candidate
+    monitor.emit(Notice("The installed packages, rules or settings have changed, so it is verified again."))
+    return _verify(desk, candidate, setup, monitor)
 
 
 def _verify(
