@@ -1,0 +1,133 @@
+"""Each mistake gets one message with its cause and the next step, and changes nothing."""
+
+import shutil
+import socket
+
+import pytest
+from driving import candidates
+from support.repo import GOOD, Repo
+
+from reviewagent.errors import InputError
+from reviewagent.settings.policy import load_policy
+from reviewagent.settings.user import load_user_settings
+
+
+def refused(repo, status, *args, **options):
+    """The one line that the command ends with."""
+    before = repo.state()
+    outcome = repo.cli(*args, "--json", **options)
+    message = outcome.json["error"]["message"]
+    assert (outcome.status, outcome.json.keys()) == (status, {"schema", "error"}), message
+    assert outcome.err == f"reviewagent: {message}\n"
+    assert (repo.state(), candidates(repo)) == (before, [])
+    return message
+
+
+def test_outside_a_repository(tmp_path):
+    outcome = Repo(tmp_path).cli("list", env={"GIT_CEILING_DIRECTORIES": str(tmp_path.parent)})
+
+    assert (outcome.status, outcome.out, list(tmp_path.iterdir())) == (2, "", [])
+    assert "is not in a git work tree. Change to your project, or run `git init`." in outcome.err
+
+
+def test_bad_arguments(repo):
+    for args, expected in [
+        (["show", "abc"], "There is no candidate `abc`. `reviewagent list` shows them all."),
+        (["apply", "abc"], "There is no candidate `abc`"),
+        (["aprove"], "No such command 'aprove'. Did you mean"),
+        (["review"], "Give one of PATCH, --branch"),
+        (["review", "missing.patch"], "Cannot read missing.patch: No such file or directory."),
+        (["review", "--branch", "nowhere"], "There is no branch or commit `nowhere`."),
+        (["review", "--staged"], "Nothing is staged."),
+        (["scan", "nowhere"], "nowhere is not a file or folder of this repository"),
+        (["fix"], "Say what to do"),
+        (["fix", "mend"], "Set REVIEWAGENT_BASE_URL and REVIEWAGENT_MODEL"),
+    ]:
+        assert expected in refused(repo, 2, *args)
+    bare = repo.cli()
+    assert (bare.status, bare.err.startswith("Usage: reviewagent [OPTIONS] COMMAND")) == (2, True)
+
+
+def test_bad_patches(repo, tmp_path):
+    def adding(path):
+        return f"--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+x\n".encode()
+
+    for patch, expected in [
+        (b"", "The patch is empty."),
+        (b"Here is my fix!\n", "This is not a patch"),
+        (repo.patch(GOOD).replace(b"-    return", b"-    yield"), "does not apply: src/shop/cart.py"),
+        (adding("../outside.txt"), "../outside.txt"),
+        (adding(".git/hooks/pre-commit"), ".git/hooks/pre-commit"),
+    ]:
+        assert expected in refused(repo, 2, "review", "-", stdin=patch)
+    assert not (tmp_path / "outside.txt").exists() and not (repo.root / ".git/hooks/pre-commit").exists()
+
+
+def test_mistyped_settings(repo, user_settings):
+    path = user_settings('[models.local]\nbase_ulr = "x"\n')
+    message = refused(repo, 2, "review", "-", stdin=repo.patch(GOOD))
+    assert message == f"{path}: unknown setting `models.local.base_ulr`. Did you mean `base_url`?"
+
+    path.unlink()
+    repo.commit({"reviewagent.toml": "[tests]\ntimout = 5\n"})
+    message = refused(repo, 2, "review", "-", stdin=repo.patch(GOOD))
+    assert message == "reviewagent.toml: unknown setting `tests.timout`. Did you mean `timeout`?"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("reviewagent.toml", "[tests", "not valid TOML"),
+        ("reviewagent.toml", "timeout = 5", "It belongs in another table"),
+        ("reviewagent.toml", "[tests]\ntimeout = nan", "above 0 seconds"),
+        ("reviewagent.toml", '[tests]\ncommand = "pytest \'"', "No closing quotation"),
+        ("reviewagent.toml", '[scans]\nseverity = "hgh"', "'low', 'medium' or 'high'"),
+        ("reviewagent.toml", "tests = 5", "setting `tests` is wrong: it must be a table"),
+        ("pyproject.toml", "[tool]\nreviewagent = false", "it must be a table"),
+    ],
+)
+def test_wrong_policy(name, text, expected):
+    with pytest.raises(InputError, match=expected):
+        load_policy({name: text.encode()}.get)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('[repositories."."]\nmounts = [".env"]', "by its full path"),
+        ("cache_gigabytes = -1", "0 or more"),
+        ('profile = "big"', "No model profile `big`"),
+        ('[models.a]\nbase_url = "localhost:1"', "must start with http"),
+    ],
+)
+def test_wrong_user_settings(user_settings, text, expected):
+    user_settings(text)
+    with pytest.raises(InputError, match=expected):
+        load_user_settings().model()
+
+
+def test_a_dead_endpoint(repo, user_settings):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unheard.getsockname()[1]}"
+        user_settings(f'[models.local]\nbase_url = "http://{address}/v1"\nmodel = "m"\nretries = 0\n')
+
+        assert address in refused(repo, 3, "fix", "mend")
+
+
+def test_no_usable_sandbox(repo, tmp_path):
+    programs, patch = tmp_path / "bin", repo.patch(GOOD)
+    programs.mkdir()
+    (programs / "git").symlink_to(shutil.which("git"))
+    env = {"PATH": str(programs)}
+
+    message = refused(repo, 3, "review", "-", stdin=patch, env=env)
+    assert "`bwrap` is not on PATH. Run `sudo apt install bubblewrap`" in message
+
+    (programs / "bwrap").write_text(
+        "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2\nexit 1\n"
+    )
+    (programs / "bwrap").chmod(0o755)
+    message = refused(repo, 3, "review", "-", stdin=patch, env=env)
+    assert "cannot start (bwrap: setting up uid map: Permission denied)" in message
+    assert "/etc/apparmor.d/bwrap" in message
