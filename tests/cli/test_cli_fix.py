@@ -167,3 +167,16 @@ def test_the_key_goes_to_the_endpoint_alone(repo):
     assert KEY not in json.dumps(model.requests) + outcome.out + outcome.err
     files = [path for path in (repo.root / ".git/reviewagent").rglob("*") if path.is_file()]
     assert [path for path in files if KEY.encode() in path.read_bytes()] == []
+
+
+def test_work_that_cannot_be_collected_yet_stops_no_command(repo, fix, monkeypatch):
+    def full_disk(*_arguments):
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patched:
+        patched.setattr("reviewagent.workflow.agent_runs.collect", full_disk)
+        with pytest.raises(OSError, match="No space"):
+            fix(MEND)
+        assert candidates(repo) == []
+
+    assert [candidate.files for candidate in candidates(repo)] == [(CART,)]
