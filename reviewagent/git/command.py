@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from reviewagent.errors import UnavailableError
 
 # A hook passes variables such as GIT_DIR on. Only these say nothing about which repository to use.
 _HARMLESS = ("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES", "GIT_DISCOVERY_ACROSS_FILESYSTEM")
+_NO_HOOKS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
 _NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
 
 
@@ -44,7 +46,7 @@ class Git:
         try:
             # In its own session, so that Ctrl-C reaches only us and we choose where to stop.
             return subprocess.run(
-                ["git", "-c", "core.fsmonitor=false", *args],
+                ["git", *_NO_HOOKS, *args],
                 cwd=self.cwd,
                 env=env,
                 input=stdin,
@@ -73,6 +75,12 @@ class Git:
     def fields(self, *args: str, stdin: bytes = b"") -> list[str]:
         """The output of a `-z` command."""
         return os.fsdecode(self.run(*args, stdin=stdin)).split("\0")[:-1]
+
+
+def quoted_lines(paths: Iterable[str | Path]) -> bytes:
+    """For `--stdin-paths`, which has no `-z`."""
+    escaped = (re.sub(rb'["\\\n\r]', lambda c: b"\\%03o" % ord(c[0]), os.fsencode(path)) for path in paths)
+    return b"".join(b'"%s"\n' % path for path in escaped)
 
 
 def nul_joined(items: Iterable[str]) -> bytes:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from reviewagent.git.lines import split_lines
 from reviewagent.git.objects import EXECUTABLE, SUBMODULE, SYMLINK, Change, Entry, Objects
 
 _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
@@ -99,6 +101,8 @@ class FileDiff:
         if self.binary:
             notes.append("binary")
         rows = [row for hunk in self.hunks for row in hunk.rows]
+        # A last line with no newline has no ending to compare.
+        rows = [row for row, following in pairwise([*rows, " "]) if following[0] != "\\"]
         before, after = ({row.endswith("\r") for row in rows if row[0] in signs} for signs in ("- ", "+"))
         if before and after - before:
             notes.append(f"line endings change to {'CRLF' if True in after - before else 'LF'}")
@@ -126,12 +130,18 @@ def file_diffs(objects: Objects, base: str, result: str, context: int = 3) -> li
         if change.old and change.new and change.old.mode[:2] != change.new.mode[:2]:
             hunks += _hunks(next(sections))
         binary = not hunks and b"\nBinary files " in body
-        if binary and change.path.endswith(_CODE_SUFFIXES):
+        if binary and _is_code(objects, change):
             # One NUL byte must not hide code from the reviewer.
             sides = [entry.oid if entry else objects.write(b"") for entry in (change.old, change.new)]
             hunks = _hunks(objects.git.run("diff", "--text", f"--unified={context}", *sides))
         diffs.append(FileDiff(change, hunks, binary))
     return diffs
+
+
+def _is_code(objects: Objects, change: Change) -> bool:
+    if change.path.lower().endswith(_CODE_SUFFIXES):
+        return True
+    return bool(change.new and change.new.is_file and objects.read(change.new.oid).startswith(b"#!"))
 
 
 def _hunks(section: bytes) -> tuple[Hunk, ...]:
@@ -157,9 +167,7 @@ def with_hunks(
             continue
         entry = change.new
         if len(taken) < len(diff.hunks) and change.old and entry and change.old.is_file and entry.is_file:
-            old, new = (
-                re.findall(rb"[^\n]*\n|[^\n]+", objects.read(side.oid)) for side in (change.old, entry)
-            )
+            old, new = (split_lines(objects.read(side.oid)) for side in (change.old, entry))
             for hunk in reversed(taken):
                 lines = new[hunk.new_offset : hunk.new_offset + hunk.count("+ ")]
                 old[hunk.old_offset : hunk.old_offset + hunk.count("- ")] = lines

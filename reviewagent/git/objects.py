@@ -8,14 +8,14 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from reviewagent.errors import UnavailableError
-from reviewagent.git.command import Git, nul_joined
+from reviewagent.git.command import Git, nul_joined, quoted_lines
 from reviewagent.git.repository import Repository
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
@@ -54,6 +54,7 @@ class Change:
 class Objects:
     def __init__(self, repository: Repository) -> None:
         self.folder = repository.state_dir / "objects.git"
+        self.work_tree = repository.root
         self._hashing = repository.object_format
         if not self.folder.exists():
             self._create(repository)
@@ -116,6 +117,18 @@ class Objects:
 
     def write(self, data: bytes) -> str:
         return self.git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=data)
+
+    def write_many(self, contents: Sequence[bytes]) -> list[str]:
+        with tempfile.TemporaryDirectory(prefix="reviewagent-") as scratch:
+            files = [Path(scratch, str(number)) for number in range(len(contents))]
+            for file, content in zip(files, contents, strict=True):
+                file.write_bytes(content)
+            command = ("hash-object", "-w", "--no-filters", "--stdin-paths")
+            return self.git.line(*command, stdin=quoted_lines(files)).split()
+
+    def has_all(self, oids: Iterable[str]) -> bool:
+        asked = "".join(f"{oid}\n" for oid in oids).encode()
+        return b"missing" not in self.git.run("cat-file", "--batch-check=ok", "--buffer", stdin=asked)
 
     @contextlib.contextmanager
     def index(self, tree: str) -> Iterator[Git]:

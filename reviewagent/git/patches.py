@@ -1,179 +1,203 @@
-"""Apply a patch from anywhere to a tree, in a private index. No file is written."""
+"""Apply a patch from anywhere to a tree in our own store. No file of the user's is written."""
 
 from __future__ import annotations
 
-import codecs
-import os
+import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from reviewagent.errors import InputError
-from reviewagent.git.command import Git, GitError
+from reviewagent.git.lines import with_lf
 from reviewagent.git.merge import parents
-from reviewagent.git.objects import Entry, Objects, Tree
-from reviewagent.git.patch_text import FilePatch, malformed, read_patch
+from reviewagent.git.objects import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Entry, Objects, Tree
+from reviewagent.git.patch_errors import already_applied, cut_off, does_not_apply, escapes, malformed
+from reviewagent.git.patch_hunks import as_written, fitted
+from reviewagent.git.patch_names import Names, locate
+from reviewagent.git.patch_parser import FilePatch, read_patch
 
-_NO_FILE = b"/dev/null"
+# With the other names that Windows and macOS have for it.
+_GIT_FOLDER = re.compile(r"(\.git|git~1)[. ]*(:.*)?", re.IGNORECASE)
+_IGNORED_BY_MACOS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+
+
+class _File(NamedTuple):
+    mode: str
+    content: bytes
 
 
 def apply_patch(objects: Objects, base: str, patch: bytes, folder: str = "") -> str:
     """The tree that `patch` makes of `base`. `folder` is where in the repository the user stands."""
-    tree = base
-    for files in read_patch(patch):
-        tree = _apply_commit(objects.tree(tree), files, folder)
-    return tree
-
-
-def _apply_commit(tree: Tree, files: list[FilePatch], folder: str) -> str:
-    options = _locate(tree.entries, files, folder)
-    with tree.objects.index(tree.oid) as git:
+    series = read_patch(patch)
+    orders = [series.commits]
+    if series.from_log and len(series.commits) > 1:
+        orders.insert(0, series.commits[::-1])
+    results, failures = set(), []
+    for commits in orders:
         try:
-            if not any(hunk.cut_off for file in files for hunk in file.hunks) and not _needs_fitting(files):
-                done = git.attempt(*_command(files, options), stdin=_joined(files))
-                if not done.returncode:
-                    return git.line("write-tree")
-            for file in files:
-                _fit(file, tree.read(_old_path(git, file, options)) or b"")
-            git.run(*_command(files, options), stdin=_joined(files))
-            return git.line("write-tree")
-        except GitError as error:
-            if not git.attempt(*_command(files, options), "-R", "--check", stdin=_joined(files)).returncode:
-                message = "The patch is already in your files. Check it there with `review --working-tree`."
-                raise InputError("patch-does-not-apply", message) from None
-            raise _explained(error.stderr) from None
-
-
-def _joined(files: list[FilePatch]) -> bytes:
-    return b"".join(file.text() for file in files)
-
-
-def _command(files: list[FilePatch], options: list[str]) -> list[str]:
-    no_context = not any(row[:1] == b" " for file in files for hunk in file.hunks for row in hunk.rows)
-    return ["apply", "--cached", "--whitespace=nowarn", *options, *(["--unidiff-zero"] * no_context)]
-
-
-def _needs_fitting(files: list[FilePatch]) -> bool:
-    """A hunk that only adds lines applies to any file, whatever its line endings."""
-    return any(hunk.old_start and all(r[:1] in b"+\\" for r in hunk.rows) for f in files for hunk in f.hunks)
-
-
-def _plain(name: bytes) -> str:
-    if name.startswith(b'"'):
-        name = name[1:-1].decode("unicode_escape").encode("latin-1", errors="replace")
-    return os.fsdecode(name)
-
-
-def _locate(entries: Mapping[str, Entry], files: list[FilePatch], folder: str) -> list[str]:
-    """Choose the prefix to strip, and the folder, under which the patch's old files exist."""
-    pairs = [(file.name(b"--- "), file.name(b"+++ ")) for file in files]
-    names = [_plain(name) for pair in pairs for name in pair if name and name != _NO_FILE]
-    for name in names:
-        if name.startswith("/") or ".." in name.split("/"):
-            raise _outside(name)
-    changed = [(_plain(old), _plain(new)) for old, new in pairs if old and new and old != _NO_FILE]
-    git_lines = [file.header[0][11:] for file in files if file.header[0].startswith(b"diff --git ")]
-    same_twice = any(line[: len(line) // 2] == line[len(line) // 2 + 1 :] for line in git_lines)
-    prefixed = all(re.match(r"([abciow]|old|new|orig)/", name) for name in names) and not same_twice
-    depths = [0] if same_twice else [1] if prefixed else [1, 0] if git_lines else [0, 1]
-    for depth in depths:
-        for within in ["", f"{folder}/"] if folder else [""]:
-            tails = [[within + "/".join(n.split("/")[depth:]) for n in p] for p in changed]
-            if all(old in entries or new in entries for old, new in tails):
-                return [f"-p{depth}", *([f"--directory={within}"] if within else [])]
-    return [f"-p{depths[0]}"]
-
-
-def _old_path(git: Git, file: FilePatch, options: list[str]) -> str | None:
-    if not file.hunks:
-        return None
-    renamed = any(line.startswith((b"rename from", b"copy from")) for line in file.header)
-    rows = git.fields("apply", "--numstat", "-z", *options, *(["-R"] * renamed), stdin=file.text())
-    return rows[0].split("\t", 2)[2] if rows else None
-
-
-def _fit(file: FilePatch, content: bytes) -> None:
-    """Give the patch's lines the line endings, BOM and encoding that the file really has."""
-    lines = content.split(b"\n")
-    crlf = content.count(b"\r\n") * 2 > content.count(b"\n")
-    legacy = not _is_utf8(content)
-    bare = [line.removesuffix(b"\r") for line in lines]
-    bare[0] = bare[0].removeprefix(codecs.BOM_UTF8)
-    for hunk in file.hunks:
-        if hunk.cut_off and hunk.rows[-1][:1] != b" " and content:
-            old_end = hunk.old_start - 1 + sum(row[:1] in b"- " for row in hunk.rows)
-            if old_end < len(lines) - 1:
-                raise malformed("The patch is cut off: its last hunk is shorter than its header says.")
-        if not content:
-            continue
-        rows = [row[:1] + _recoded(row[1:], legacy).removesuffix(b"\r") for row in hunk.rows]
-        wanted = [row[1:].removeprefix(codecs.BOM_UTF8) for row in rows if row[:1] in b"- "]
-        nearest_first = sorted(range(len(bare)), key=lambda start: abs(start + 1 - hunk.old_start))
-        at = next((start for start in nearest_first if bare[start : start + len(wanted)] == wanted), None)
-        if at is None:
-            continue  # git will say where it fails
-        needs_bom = bool(wanted) and at == 0 and content.startswith(codecs.BOM_UTF8)
-        needs_bom = needs_bom and not any(row[1:].startswith(codecs.BOM_UTF8) for row in rows)
-        fitted = []
-        for index, row in enumerate(rows):
-            sign = row[:1]
-            if sign in b"- ":
-                row, at = sign + lines[at], at + 1
-            elif sign == b"+":
-                ends_file = rows[index + 1 : index + 2] and rows[index + 1][:1] == b"\\"
-                row += b"\r" if crlf and not ends_file else b""
-            if needs_bom and sign in b"+ ":
-                # The mark stays at the start of the file, whichever line comes first now.
-                row = sign + codecs.BOM_UTF8 + row[1:].removeprefix(codecs.BOM_UTF8)
-                needs_bom = False
-                if sign == b" " and row[1:] != lines[at - 1]:
-                    fitted.append(b"-" + lines[at - 1])
-                    row = b"+" + row[1:]
-            elif sign == b" " and at == 1 and fitted and row[1:].startswith(codecs.BOM_UTF8):
-                fitted.append(b"-" + row[1:])
-                row = b"+" + row[4:]
-            fitted.append(row)
-        hunk.rows = fitted
-
-
-def _is_utf8(data: bytes) -> bool:
-    return data.decode(errors="ignore").encode() == data
-
-
-def _recoded(line: bytes, legacy: bool) -> bytes:
-    """A line in the file's encoding, where the patch was saved in the other one."""
-    try:
-        if legacy and _is_utf8(line):
-            return line.decode().encode("cp1252")
-        if not legacy and not _is_utf8(line):
-            return line.decode("cp1252").encode()
-    except UnicodeError:
-        pass
-    return line
-
-
-def _outside(path: str) -> InputError:
-    message = f"The patch reaches outside the project's files ({path}), so it is refused. Remove that part."
-    return InputError("patch-escapes", message)
-
-
-def _explained(stderr: str) -> InputError:
-    if match := re.search(r"invalid path '(.*)'|affected file '(.*)' is beyond a symbolic link", stderr):
-        return _outside(match[1] or match[2])
-    reason = stderr.splitlines()[0].removeprefix("error: ").removeprefix("fatal: ") if stderr else "unknown"
-    if re.search(r"corrupt|garbage|No valid patches|lacks filename|without header|bad git-diff", stderr):
-        return malformed(f"The patch is malformed: {reason}.")
-    if match := re.match(r"patch failed: (.*):(\d+)", reason):
-        reason = f"{match[1]} does not have the lines that it expects at line {match[2]}"
-    reason = reason.replace(" in index", "")
-    message = f"The patch does not apply: {reason}. Make it again from your current files."
-    return InputError("patch-does-not-apply", message)
+            tree = base
+            for files in commits:
+                tree = _apply_commit(objects.tree(tree), files, folder)
+            results.add(tree)
+        except InputError as error:
+            failures.append(error)
+    if len(results) > 1:
+        raise malformed("The commits of this log apply in either order, with different results.")
+    if not results:
+        raise failures[0]
+    return results.pop()
 
 
 def refuse_escapes(result: Tree, paths: list[str]) -> None:
-    """Trees from a branch or an agent have not been through `git apply`, so check every source."""
+    """Trees from a branch or an agent were never a patch, so every candidate is checked."""
+    entries = result.entries
     for path in paths:
-        parts = path.lower().split("/")
-        if {"", ".", "..", ".git"}.intersection(parts) or (
-            path in result.entries and any(folder in result.entries for folder in parents(path))
-        ):
-            raise _outside(path)
+        if _is_forbidden(path) or (path in entries and any(folder in entries for folder in parents(path))):
+            raise escapes(path)
+
+
+def _is_forbidden(path: str) -> bool:
+    parts = re.split(r"[/\\]", _IGNORED_BY_MACOS.sub("", path))
+    return bool({"", ".", ".."}.intersection(path.split("/"))) or any(map(_GIT_FOLDER.fullmatch, parts))
+
+
+def _apply_commit(tree: Tree, files: list[FilePatch], folder: str) -> str:
+    objects = tree.objects
+    located = locate(files, tree.entries, objects.work_tree, folder)
+    patches = list(zip(files, located, strict=True))
+    before = _load(tree, (path for names in located for path in names))
+    # Renames and copies read the tree as it was, so that two files can swap names.
+    renamed = {names.old for file, names in patches if "rename to" in file.header}
+    after = {path: file for path, file in before.items() if path not in renamed}
+    for patch, names in patches:
+        if forbidden := next(filter(_is_forbidden, names), None):
+            raise escapes(forbidden)
+        source = before.get(names.old) if patch.moves else None
+        if not source and not patch.creates:
+            source = after.pop(names.old, None)
+        if not source and not patch.may_create:
+            raise _missing(tree, patch, names)
+        result = _patched(objects, patch, names.new, source)
+        if result and (there := after.get(names.new)):
+            raise already_applied(names.new) if there == result else does_not_apply(f"{names.new} exists")
+        if result:
+            after[names.new] = result
+    return _stored(tree, before, after)
+
+
+def _load(tree: Tree, paths: Iterable[str]) -> dict[str, _File]:
+    entries = {path: tree.entries[path] for path in paths if path in tree.entries}
+    blobs = tree.objects.read_many(entry.oid for entry in entries.values() if entry.mode != SUBMODULE)
+    return {
+        path: _File(mode, f"Subproject commit {oid}\n".encode() if mode == SUBMODULE else next(blobs))
+        for path, (mode, oid) in entries.items()
+    }
+
+
+def _missing(tree: Tree, patch: FilePatch, names: Names) -> InputError:
+    if any(tree.entries[folder].mode == SYMLINK for folder in parents(names.old) if folder in tree.entries):
+        return escapes(names.old)
+    if patch.moves and names.new in tree.entries:
+        return already_applied(names.new)
+    return does_not_apply(f"{names.old} does not exist, or git ignores it")
+
+
+def _patched(objects: Objects, patch: FilePatch, path: str, source: _File | None) -> _File | None:
+    header = patch.header
+    stated = header.get("old mode") or header.get("deleted file mode") or header.get("index", b"")[-6:]
+    # A patch that takes a link for a file was made from whatever the link points at.
+    if source and source.mode == SYMLINK and patch.hunks and stated != SYMLINK.encode():
+        raise escapes(f"{path} is a symlink")
+    content = _content(objects, patch, path, source.content if source else b"")
+    if patch.deletes:
+        if content:
+            raise does_not_apply(f"{path} holds more than the patch deletes")
+        return None
+    if not (written := header.get("new mode") or header.get("new file mode")):
+        return _File(source.mode if source else FILE, content)
+    mode = written.decode(errors="replace").strip()
+    if re.fullmatch("100[0-7]{3}", mode):
+        mode = EXECUTABLE if int(mode, 8) & 0o100 else FILE
+    is_bad_link = mode == SYMLINK and (not content or b"\0" in content)
+    if mode not in (FILE, EXECUTABLE, SYMLINK, SUBMODULE) or is_bad_link:
+        raise malformed(f"The patch gives {path} a mode that it cannot have ({mode}).")
+    return _File(mode, content)
+
+
+def _content(objects: Objects, patch: FilePatch, path: str, old: bytes) -> bytes:
+    if patch.binary:
+        return _binary(objects, patch, path, old)
+    old_id, new_id = patch.blobs or ("?", "?")
+    if not patch.hunks:
+        if patch.deletes and _has_id(objects, with_lf(old), old_id):
+            return b""
+        if patch.creates and patch.blobs and not _has_id(objects, b"", new_id):
+            raise cut_off(f"the content of {path} is missing")
+        return b"" if patch.deletes and _has_id(objects, old, old_id) else old
+    # The `index` line can prove a result right. It cannot prove one wrong, since people edit patches.
+    exact = as_written(old, patch.hunks)
+    is_short = any(hunk.missing for hunk in patch.hunks)
+    if exact is not None and not is_short and _has_id(objects, exact, new_id):
+        return exact
+    if is_short or patch.hunks[-1].open_ended:
+        with contextlib.suppress(InputError):
+            whole = fitted(path, old, patch.hunks, proven=True)
+            if _has_id(objects, whole, new_id) or _has_id(objects, with_lf(whole), new_id):
+                return whole
+    elif not old and patch.may_create:
+        return b"".join(line for hunk in patch.hunks for line in hunk.side(b"+"))
+    return fitted(path, old, patch.hunks)
+
+
+def _has_id(objects: Objects, content: bytes, abbreviated: str) -> bool:
+    return objects.oid_of(content).startswith(abbreviated)
+
+
+def _binary(objects: Objects, patch: FilePatch, path: str, old: bytes) -> bytes:
+    """Git decodes the data and checks both ids, on a file of one fixed name."""
+    old_id, new_id = patch.blobs or ("?", "?")
+    if not patch.creates and not _has_id(objects, old, old_id):
+        is_there = _has_id(objects, old, new_id)
+        raise already_applied(path) if is_there else does_not_apply(f"{path} is not the file that it expects")
+    if patch.deletes:
+        return b""
+    source = Entry(FILE, objects.write(old))
+    text = f"diff --git a/f b/f\nindex {source.oid}..{new_id} {FILE}\n".encode() + patch.binary
+    with objects.index(objects.empty_tree) as git:
+        objects.stage(git, {"f": source})
+        if git.attempt("apply", "--cached", stdin=text).returncode:
+            raise malformed(f"The binary data for {path} is damaged or cut off.")
+        return git.run("cat-file", "blob", ":f")
+
+
+def _stored(tree: Tree, before: dict[str, _File], after: dict[str, _File]) -> str:
+    objects = tree.objects
+    gone = before.keys() - after.keys()
+    modes = {path: entry.mode for path, entry in tree.entries.items() if path not in gone}
+    _refuse_clashes(modes | {path: file.mode for path, file in after.items()}, after.keys() - before.keys())
+    edits: dict[str, Entry | None] = dict.fromkeys(gone)
+    oids = objects.write_many([file.content for file in after.values()])
+    for (path, file), oid in zip(after.items(), oids, strict=True):
+        if file.mode == SUBMODULE:
+            if not (
+                match := re.fullmatch(rb"Subproject commit ([0-9a-f]{%d}).*\n?" % len(oid), file.content)
+            ):
+                raise malformed(f"The patch names no commit for the submodule {path}.")
+            oid = match[1].decode()
+        edits[path] = Entry(file.mode, oid)
+    result = objects.tree(objects.edited(tree.oid, edits))
+    # Git drops a path that it holds unsafe, such as a .gitmodules that is a link, without failing.
+    if dropped := after.keys() - result.entries.keys():
+        raise escapes(min(dropped))
+    return result.oid
+
+
+def _refuse_clashes(modes: dict[str, str], added: set[str]) -> None:
+    """A name cannot be both a file and a folder."""
+    for path in modes if added else ():
+        for folder in parents(path):
+            if modes.get(folder) == SYMLINK and path in added:
+                raise escapes(path)
+            if folder in modes:
+                kind = "submodule" if modes[folder] == SUBMODULE else "file"
+                raise does_not_apply(f"{folder} would be both a {kind} and the folder of {path}")

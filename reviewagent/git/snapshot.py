@@ -9,11 +9,13 @@ import stat
 import tempfile
 from pathlib import Path
 
-from reviewagent.git.command import Git, GitError, nul_joined
+from reviewagent.git.command import Git, GitError, nul_joined, quoted_lines
+from reviewagent.git.lines import is_mostly_crlf, with_lf
 from reviewagent.git.objects import SUBMODULE, Entry, Objects
 from reviewagent.git.repository import Repository, unresolved_conflict
 
 STAGING_PREFIX = ".reviewagent-staging-"
+_FALSE = ("false", "no", "off", "0")
 _CONVERTING = ("text", "eol", "crlf", "filter", "ident", "working-tree-encoding")
 
 
@@ -30,7 +32,7 @@ def snapshot(repository: Repository, objects: Objects) -> str:
             shutil.copy2(remembered, index)
             tree = _refresh(git, objects, on_disk, from_index)
         except (FileNotFoundError, GitError):
-            # The remembered index is missing, names a pruned object, or has a folder that is now a link.
+            # The remembered index is missing or damaged, or has a folder that is now a link.
             index.unlink(missing_ok=True)
             tree = _refresh(git, objects, on_disk, from_index)
         if index.exists():
@@ -67,7 +69,13 @@ def _listed(repository: Repository) -> tuple[set[str], dict[str, Entry | None]]:
 
 
 def _refresh(git: Git, objects: Objects, on_disk: set[str], from_index: dict[str, Entry | None]) -> str:
-    known = set(git.fields("ls-files", "-z"))
+    rows = (row.partition("\t") for row in git.fields("ls-files", "-z", "--stage"))
+    oids = {path: meta.split(" ")[1] for meta, _, path in rows}
+    known = set(oids)
+    # The user's `git gc` may have dropped an object that we only borrowed.
+    if known and not objects.has_all(oids[path] for path in known & on_disk):
+        objects.stage(git, dict.fromkeys(known))
+        known = set()
     if edits := dict.fromkeys(known - on_disk) | from_index:
         objects.stage(git, edits)
     plain_folders: dict[str, bool] = {"": True}
@@ -92,36 +100,42 @@ def as_checked_out(repository: Repository, objects: Objects, tree: str, current:
 
     `current` is the snapshot. Without this, `core.autocrlf` would make every file look changed.
     """
-    differing = [c for c in objects.changes(tree, current) if c.old and c.old.is_file]
-    if not differing:
+    stored = {c.path: (c.old, c.new) for c in objects.changes(tree, current) if c.old and c.old.is_file}
+    if not stored:
         return tree
     git = repository.git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=objects.folder / "objects")
     settings = git.maybe("config", "--get-regexp", r"^core\.(autocrlf|filemode)$") or ""
     values = dict(line.lower().partition(" ")[::2] for line in settings.splitlines())
-    converts_all = values.get("core.autocrlf", "false") not in ("false", "no", "off", "0")
-    rows = git.fields(
-        "check-attr", "-z", "--stdin", *_CONVERTING, stdin=nul_joined(c.path for c in differing)
-    )
-    converted = {path for path, value in zip(rows[::3], rows[2::3], strict=True) if value != "unspecified"}
-    differing = [c for c in differing if converts_all or c.path in converted or "core.filemode" in values]
-    present = [c.path for c in differing if c.new and c.new.is_file and "\n" not in c.path]
-    present = [path for path in present if converts_all or path in converted]
-    cleaned: dict[str, str] = {}
-    if present:
-        names = os.fsencode("".join(f"./{path}\n" for path in present))
-        cleaned = dict(
-            zip(present, git.line("hash-object", "--stdin-paths", stdin=names).split(), strict=True)
-        )
+    converted = set(stored)
+    if values.get("core.autocrlf", "false") in _FALSE:
+        rows = git.fields("check-attr", "-z", "--stdin", *_CONVERTING, stdin=nul_joined(stored))
+        converted = {
+            path for path, value in zip(rows[::3], rows[2::3], strict=True) if value != "unspecified"
+        }
+    on_disk = {path: new for path, (_, new) in stored.items() if new and new.is_file}
+    present = sorted(converted.intersection(on_disk))
+    hashed = git.line("hash-object", "--stdin-paths", stdin=quoted_lines(present)) if present else ""
+    cleaned = dict(zip(present, hashed.split(), strict=True))
     edits: dict[str, Entry | None] = {}
-    for change in differing:
-        assert change.old
-        mode, oid = change.old
-        if change.new and change.new.is_file and values.get("core.filemode") == "false":
-            mode = change.new.mode
-        if change.new and cleaned.get(change.path) == oid:
-            oid = change.new.oid
-        elif converts_all or change.path in converted:
-            oid = objects.write(git.run("cat-file", "--filters", f"--path={change.path}", oid))
-        if (mode, oid) != change.old:
-            edits[change.path] = Entry(mode, oid)
+    for path, (old, _) in stored.items():
+        (mode, oid), now = old, on_disk.get(path)
+        if now and values.get("core.filemode") in _FALSE:
+            mode = now.mode
+        if now and cleaned.get(path) == oid:
+            oid = now.oid
+        elif path in converted:
+            content = git.run("cat-file", "--filters", f"--path={path}", oid)
+            if now:
+                content = _with_endings_on_disk(objects, content, oid, now.oid, cleaned[path])
+            oid = objects.write(content)
+        if (mode, oid) != old:
+            edits[path] = Entry(mode, oid)
     return objects.edited(tree, edits)
+
+
+def _with_endings_on_disk(objects: Objects, content: bytes, stored: str, on_disk: str, cleaned: str) -> bytes:
+    """Where git normalises endings, a file may have either kind on disk, whatever a checkout would write."""
+    disk, plain = objects.read(on_disk), with_lf(content)
+    if objects.oid_of(plain) != stored or objects.oid_of(with_lf(disk)) != cleaned or b"\n" not in disk:
+        return content
+    return plain.replace(b"\n", b"\r\n") if is_mostly_crlf(disk) else plain

@@ -7,6 +7,7 @@ renames, and a rollback needs no free disk. The store's record of the transactio
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
 import os
 import secrets
@@ -36,6 +37,8 @@ class Receipt:
     # The permission bits, before the write, of each file and folder that it touches.
     permissions: dict[str, int] = field(default_factory=dict)
     staging: str = ""
+    # Folders to remove once the write is committed, if they are empty by then.
+    spent_folders: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -68,26 +71,24 @@ class Writer:
     ) -> None:
         """Make `changes` (without renames) on disk, then call `commit`. Call it during a `turn`."""
         root = self._repository.root
-        receipt = self._plan(root, changes)
-        staging = Path(receipt.staging)
         try:
-            _save(self._journal, json.dumps(receipt.to_json()).encode())
+            receipt = self._plan(root, changes, undoing)
+            staging = Path(receipt.staging)
+            self._save_journal(receipt)
             self._stage(receipt, undoing)
             removals_first = sorted(enumerate(changes), key=lambda item: item[1].new is not None)
             for number, change in removals_first:
                 target = root / change.path
-                if change.new and not change.old:
-                    _clear_empty_folders(target)
                 self._expect(root, change)
+                if not change.old and _is_folder(target):
+                    _require_vacant(root, change.path, set())
+                    os.replace(target, staging / f"old-{number}")
                 if change.new:
                     _make_folders(root, change.path, undoing.permissions if undoing else {})
                     os.replace(staging / f"new-{number}", target)
                 else:
                     target.unlink()
-            emptied = [folder for change in changes if not change.new for folder in parents(change.path)]
-            _prune(root, undoing.created_folders if undoing else emptied)
-            for folder in {(root / change.path).parent for change in changes}:
-                _sync(folder)
+            _sync_folders(receipt)
             commit(receipt)
         except OSError as error:
             message = f"Could not write ({error}). Your files are as they were; mend the cause and try again."
@@ -97,12 +98,14 @@ class Writer:
 
     def read(self, root: Path, path: str) -> tuple[str, bytes] | None:
         """The mode and content of what lies at `path`, without following links."""
-        if any((root / folder).is_symlink() for folder in parents(path)):
+        if any(os.path.islink(root / folder) for folder in parents(path)):
             return None
         try:
             mode = (root / path).lstat().st_mode
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+                return None
+            raise
         if stat.S_ISLNK(mode):
             return SYMLINK, os.readlink(bytes(root / path))
         if stat.S_ISREG(mode):
@@ -114,13 +117,14 @@ class Writer:
         return Entry(found[0], self._objects.oid_of(found[1])) if found else None
 
     def _expect(self, root: Path, change: Change) -> None:
-        if self._entry(root, change.path) != change.old:
+        if (found := self._entry(root, change.path)) != change.old:
             state = "was edited meanwhile" if change.old else "already exists (git ignores it, or it is new)"
+            state = state if found else "is not on disk (deleted, or outside the sparse checkout)"
             raise RefusedError(
                 "file-changed", f"Nothing was written: {change.path} {state}. Look at it first."
             )
 
-    def _plan(self, root: Path, changes: Sequence[Change]) -> Receipt:
+    def _plan(self, root: Path, changes: Sequence[Change], undoing: Receipt | None) -> Receipt:
         transaction = secrets.token_hex(8)
         # A rename cannot cross file systems, and a linked work tree may lie on another one.
         state = self._repository.state_dir
@@ -129,6 +133,9 @@ class Writer:
             transaction, str(root), list(changes), staging=f"{home}/{STAGING_PREFIX}{transaction}"
         )
         leaving = {change.path for change in changes if not change.new}
+        emptied = {folder for path in leaving for folder in parents(path)}
+        # An undo takes away only the folders that the apply made.
+        receipt.spent_folders = sorted(undoing.created_folders if undoing else emptied)
         for change in changes:
             if any(entry and entry.mode == SUBMODULE for entry in (change.old, change.new)):
                 raise RefusedError("submodule", f"{change.path} is a submodule. Move it with git yourself.")
@@ -143,6 +150,8 @@ class Writer:
                 else:
                     message = f"Nothing was written: {folder} is a link or a file, where a folder is needed."
                     raise RefusedError("file-changed", message)
+            if not change.old and not missing:
+                _require_vacant(root, change.path, leaving)
             if change.old and change.old.is_file:
                 receipt.permissions[change.path] = stat.S_IMODE((root / change.path).lstat().st_mode)
                 if not receipt.permissions[change.path] & stat.S_IWUSR:
@@ -152,7 +161,8 @@ class Writer:
 
     def _stage(self, receipt: Receipt, undoing: Receipt | None) -> None:
         root, staging = Path(receipt.root), Path(receipt.staging)
-        staging.mkdir()
+        staging.mkdir(0o700)
+        inherited = undoing.permissions if undoing else self._permissions_of_renamed(receipt)
         contents = self._objects.read_many(change.new.oid for change in receipt.changes if change.new)
         for number, change in enumerate(receipt.changes):
             if change.old:
@@ -166,7 +176,7 @@ class Writer:
             executable = change.new.mode == EXECUTABLE
             _write_file(draft, content, 0o777 if executable else 0o666)
             now = receipt.permissions.get(change.path)
-            earlier = undoing.permissions.get(change.path) if undoing else None
+            earlier = inherited.get(change.path)
             bits = now if now is not None and bool(now & stat.S_IXUSR) == executable else earlier or now
             if bits is not None:
                 if bool(bits & stat.S_IXUSR) != executable:
@@ -178,13 +188,37 @@ class Writer:
                 draft.chmod(bits)
         _sync(staging)
 
+    def _permissions_of_renamed(self, receipt: Receipt) -> dict[str, int]:
+        """By new path, so that a private file stays private under another name."""
+        added = {c.path: c.new for c in receipt.changes if not c.old}
+        removed = {c.path: c.old for c in receipt.changes if not c.new and c.path in receipt.permissions}
+        if not added or all(receipt.permissions[path] in (0o644, 0o755) for path in removed):
+            return {}
+        objects = self._objects
+        trees = (objects.edited(objects.empty_tree, files) for files in (removed, added))
+        moves = objects.changes(*trees, renames=True)
+        return {move.path: receipt.permissions[move.old_path] for move in moves if move.old_path and move.new}
+
+    def _save_journal(self, receipt: Receipt) -> None:
+        """With relative paths, so that a moved or copied repository recovers its own files."""
+        places = {name: getattr(receipt, name) for name in ("root", "staging")}
+        relative = {name: os.path.relpath(path, self._journal.parent) for name, path in places.items()}
+        draft = self._journal.with_suffix(".draft")
+        _write_file(draft, json.dumps(receipt.to_json() | relative).encode())
+        os.replace(draft, self._journal)
+        _sync(self._journal.parent)
+
     def _settle(self) -> None:
         """Keep the journalled write if the store recorded it, and take it back if not."""
         try:
             receipt = Receipt.from_json(json.loads(self._journal.read_bytes()))
         except FileNotFoundError:
             return
-        if not self._committed(receipt.transaction):
+        receipt.root = os.path.normpath(self._journal.parent / receipt.root)
+        receipt.staging = os.path.normpath(self._journal.parent / receipt.staging)
+        if self._committed(receipt.transaction):
+            _prune(Path(receipt.root), receipt.spent_folders)
+        else:
             try:
                 self._roll_back(receipt)
             except OSError as error:
@@ -201,15 +235,19 @@ class Writer:
         if not staging.exists():
             return
         # A file that is neither the old nor the new one was edited since, and stays as it is.
-        written = [(n, c) for n, c in enumerate(receipt.changes) if self._entry(root, c.path) == c.new]
-        for _, change in written:
-            if not change.old:
+        written = {change.path for change in receipt.changes if self._entry(root, change.path) == change.new}
+        for change in receipt.changes:
+            if change.path in written and not change.old:
                 (root / change.path).unlink()
         _prune(root, receipt.created_folders)
-        for number, change in written:
-            if change.old and os.path.lexists(backup := staging / f"old-{number}"):
+        # Folders that made way for a file come back first, since old files belong in them.
+        for number, change in sorted(enumerate(receipt.changes), key=lambda item: item[1].old is not None):
+            is_free = not os.path.lexists(root / change.path)
+            is_due = change.path in written if change.old else is_free
+            if is_due and os.path.lexists(backup := staging / f"old-{number}"):
                 _make_folders(root, change.path, receipt.permissions)
                 os.replace(backup, root / change.path)
+        _sync_folders(receipt)
 
 
 def _write_file(path: Path, content: bytes, mode: int = 0o666) -> None:
@@ -219,16 +257,14 @@ def _write_file(path: Path, content: bytes, mode: int = 0o666) -> None:
         os.fsync(file.fileno())
 
 
-def _save(path: Path, content: bytes) -> None:
-    draft = path.with_suffix(".draft")
-    _write_file(draft, content)
-    os.replace(draft, path)
-    _sync(path.parent)
+def _sync_folders(receipt: Receipt) -> None:
+    for folder in {"", *(folder for change in receipt.changes for folder in parents(change.path))}:
+        _sync(Path(receipt.root, folder))
 
 
 def _sync(folder: Path) -> None:
     with contextlib.suppress(OSError):  # the folder may be gone, and some file systems cannot do this
-        descriptor = os.open(folder, os.O_RDONLY)
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
             os.fsync(descriptor)
         finally:
@@ -255,14 +291,20 @@ def _make_folders(root: Path, path: str, permissions: dict[str, int]) -> None:
 def _prune(root: Path, folders: Sequence[str]) -> None:
     for folder in sorted(set(folders), reverse=True):
         with contextlib.suppress(OSError):
-            (root / folder).rmdir()
+            # Never through a link, which may have taken the place of a folder above.
+            if all(_is_folder(root / above) for above in parents(folder)):
+                (root / folder).rmdir()
 
 
-def _clear_empty_folders(target: Path) -> None:
-    """Make way for a file where a folder was. Any file that is left in it stops the write."""
-    if target.is_dir() and not target.is_symlink():
-        for folder, _, _ in os.walk(target, topdown=False):
-            if os.path.basename(folder) == "__pycache__":
-                shutil.rmtree(folder)
-            else:
-                os.rmdir(folder)
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _require_vacant(root: Path, path: str, leaving: set[str]) -> None:
+    """A new file may replace a folder only if nothing but bytecode would go with that."""
+    if _is_folder(root / path):
+        for name in os.listdir(root / path):
+            if name != "__pycache__":
+                _require_vacant(root, f"{path}/{name}", leaving)
+    elif os.path.lexists(root / path) and path not in leaving:
+        raise RefusedError("file-changed", f"Nothing was written: {path} is in the way. Move it first.")

@@ -1,0 +1,17 @@
+import os
+
+import pytest
+from git_bench import desk_at
+
+
+@pytest.fixture(autouse=True)
+def usual_umask():
+    earlier = os.umask(0o022)
+    yield
+    os.umask(earlier)
+
+
+@pytest.fixture
+def desk(bare_repo):
+    with desk_at(bare_repo.root) as opened:
+        yield opened
