@@ -174,6 +174,12 @@ class Service:
 
         return refresh(self._desk, self.candidate(candidate_id), monitor)
 
+    def advise(self, candidate_id: str, monitor: Monitor) -> Candidate:
+        """The candidate with its advice, which takes longer than the verdict and never changes it."""
+        from reviewagent.workflow.advising import advise
+
+        return advise(self._desk, self.candidate(candidate_id), monitor)
+
     # Deciding. Call `approve` and `waive` only on a person's explicit yes to the candidate that they saw.
 
     def require_approvable(self, candidate: Candidate) -> None:

@@ -1,7 +1,6 @@
 import os
 
 import pytest
-
 from support.environments import make_venv, site_packages
 from support.repo import SHOP, Repo
 

@@ -12,10 +12,15 @@ from reviewagent.cli.deciding import ask_approval, discard_typed_ahead
 from reviewagent.cli.output import VERDICT_STATUS, json_option, open_service, print_json
 from reviewagent.cli.progress import watching
 from reviewagent.cli.reading import candidate_json, show
+from reviewagent.cli.sarif import sarif_option, write_sarif
 from reviewagent.errors import InputError
 from reviewagent.limits import MOST_BYTES
 from reviewagent.service import Service
 from reviewagent.text import decode_saved
+
+_deep_option = click.option(
+    "--deep", is_flag=True, help="Wait for advice: untested lines and surviving mutants."
+)
 
 
 def is_interactive() -> bool:
@@ -55,6 +60,7 @@ def _read(name: str) -> bytes:
 @click.option("--task-file", metavar="FILE", help="Read the task from a file, or - for stdin.")
 @click.option("--revise", metavar="ID", help="Send TASK to the agent as a comment on this candidate.")
 @click.option("--profile", metavar="NAME", help="Use this model profile from your settings.")
+@_deep_option
 @json_option
 def fix_command(
     words: tuple[str, ...],
@@ -63,6 +69,7 @@ def fix_command(
     task_file: str | None,
     revise: str | None,
     profile: str | None,
+    deep: bool,
     as_json: bool,
 ) -> int:
     """Have the agent propose a patch for TASK, on a copy in the sandbox, and verify it."""
@@ -79,6 +86,7 @@ def fix_command(
             candidate = service.revise(revise, task, monitor, profile=profile)
         else:
             candidate = service.fix(task, monitor, test=test, profile=profile)
+        candidate = service.advise(candidate.id, monitor) if deep else candidate
     return conclude(service, candidate, as_json=as_json)
 
 
@@ -90,9 +98,18 @@ def fix_command(
 )
 @click.option("--staged", is_flag=True, help="Verify what is staged, against HEAD.")
 @click.option("--working-tree", is_flag=True, help="Verify all uncommitted changes, against HEAD.")
+@_deep_option
+@sarif_option
 @json_option
 def review_command(
-    patch: str | None, branch: str | None, base: str | None, staged: bool, working_tree: bool, as_json: bool
+    patch: str | None,
+    branch: str | None,
+    base: str | None,
+    staged: bool,
+    working_tree: bool,
+    deep: bool,
+    sarif: Path | None,
+    as_json: bool,
 ) -> int:
     """Verify a PATCH file (- for stdin), a branch, or changes that are already in your files."""
     if sum(map(bool, (patch, branch, staged, working_tree))) != 1:
@@ -110,15 +127,19 @@ def review_command(
             candidate = service.review_branch(branch, base, monitor)
         else:
             candidate = service.review_staged(monitor) if staged else service.review_working_tree(monitor)
+        candidate = service.advise(candidate.id, monitor) if deep else candidate
+    write_sarif(sarif, candidate.findings, [c.summary for c in candidate.checks if c.status == "error"])
     return conclude(service, candidate, as_json=as_json)
 
 
 @click.command("verify")
 @click.argument("candidate_id", metavar="ID")
+@_deep_option
 @json_option
-def verify_command(candidate_id: str, as_json: bool) -> int:
+def verify_command(candidate_id: str, deep: bool, as_json: bool) -> int:
     """Run the whole gate again, as after an error or an interrupt."""
     service = open_service()
     with watching() as monitor:
         candidate = service.verify(candidate_id, monitor)
+        candidate = service.advise(candidate.id, monitor) if deep else candidate
     return conclude(service, candidate, as_json=as_json, may_ask=False)

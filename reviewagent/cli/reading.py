@@ -12,6 +12,7 @@ import click
 from reviewagent import wording
 from reviewagent.candidate import Candidate
 from reviewagent.cli import report
+from reviewagent.cli.markdown import markdown_lines
 from reviewagent.cli.output import json_option, open_service, print_json
 from reviewagent.cli.pager import page
 from reviewagent.cli.style import OUTCOME_STYLE, Painter
@@ -60,18 +61,20 @@ def list_command(as_json: bool) -> None:
     for candidate, size in zip(candidates, sizes, strict=True):
         verdict = paint(f"{candidate.verdict or '-':<8}", OUTCOME_STYLE.get(candidate.verdict or "", ""))
         task = wording.title(candidate)[: max(paint.width - width - 42, 15)]
-        print(
-            f"{candidate.id:<13} {verdict} {candidate.state:<10} {wording.age(candidate.created):<4} {size:<{width}}  {task}"
-        )
+        age = wording.age(candidate.created)
+        print(f"{candidate.id:<13} {verdict} {candidate.state:<10} {age:<4} {size:<{width}}  {task}")
 
 
 @click.command("show")
 @click.argument("candidate_id", metavar="ID")
 @click.option("--full", is_flag=True, help="Show every finding, with the tests' whole output.")
 @click.option("--patch", is_flag=True, help="Print only the change, as a patch that `git apply` takes.")
+@click.option("--markdown", is_flag=True, help="Print Markdown for a pull request.")
 @click.option("--trajectory", is_flag=True, help="Print the agent's conversation, as JSON.")
 @json_option
-def show_command(candidate_id: str, full: bool, patch: bool, trajectory: bool, as_json: bool) -> None:
+def show_command(
+    candidate_id: str, full: bool, patch: bool, markdown: bool, trajectory: bool, as_json: bool
+) -> None:
     """Show a candidate's verdict, evidence and diff."""
     service = open_service()
     candidate = service.candidate(candidate_id)
@@ -80,6 +83,8 @@ def show_command(candidate_id: str, full: bool, patch: bool, trajectory: bool, a
         print_json({"trajectory": found and found.to_json()})
     elif as_json:
         print_json(candidate_json(service, candidate))
+    elif markdown:
+        print("\n".join(markdown_lines(candidate, service.patch(candidate))))
     elif patch and sys.stdout.isatty():
         print(Painter()(service.patch(candidate).decode(errors="surrogateescape")), end="")
     elif patch:
@@ -103,7 +108,6 @@ def log_command(candidate_id: str | None, as_json: bool) -> None:
         parts = [entry.note[:300], *[f"by {entry.who}"] * (entry.who != "reviewagent")]
         evidence = paint(f"  evidence {entry.evidence[:8]}", "dim") if entry.evidence else ""
         details = visible_line("  ".join(filter(None, parts)))
-        lines.append(
-            f"{paint(when, 'dim')}  {entry.candidate}  {paint(f'{entry.action:<10}', 'bold')} {details}{evidence}"
-        )
+        action = paint(f"{entry.action:<10}", "bold")
+        lines.append(f"{paint(when, 'dim')}  {entry.candidate}  {action} {details}{evidence}")
     page(lines or ["The log is empty."])

@@ -21,7 +21,8 @@ _LINE_NOTES = {"uncovered": "no test runs this", "surviving-mutant": "tests miss
 def evidence_lines(candidate: Candidate, paint: Painter, *, full: bool = False) -> Iterator[str]:
     verdict = candidate.verdict or "not verified"
     style = OUTCOME_STYLE.get(verdict, "yellow")
-    yield f"{paint(f' {verdict.upper()} ', f'bold reverse {style}')} {paint(wording.title(candidate), 'bold')}"
+    badge = paint(f" {verdict.upper()} ", f"bold reverse {style}")
+    yield f"{badge} {paint(wording.title(candidate), 'bold')}"
     yield paint(
         f"{candidate.id}  {candidate.state}  from {candidate.origin}  {wording.size(candidate)}", "dim"
     )
@@ -55,7 +56,8 @@ def check_lines(candidate: Candidate, paint: Painter) -> Iterator[str]:
         style = OUTCOME_STYLE.get(outcome, "dim")
         first, *rest = paint.prose(check.summary, 23) or [""]
         took = paint(f"  {check.seconds:.1f}s", "dim") if check.seconds >= 0.05 and not rest else ""
-        yield f"  {paint(_MARKS.get(outcome, '-'), style)} {check.name:<10}{paint(f'{outcome:<8}', style)} {first.lstrip()}{took}"
+        mark, word = paint(_MARKS.get(outcome, "-"), style), paint(f"{outcome:<8}", style)
+        yield f"  {mark} {check.name:<10}{word} {first.lstrip()}{took}"
         yield from rest
 
 
@@ -148,4 +150,5 @@ def next_lines(candidate: Candidate, paint: Painter) -> Iterator[str]:
 
 def verdict_line(candidate: Candidate, paint: Painter) -> str:
     verdict = candidate.verdict or "not verified"
-    return f"{paint(verdict.capitalize() + '.', 'bold ' + OUTCOME_STYLE.get(verdict, 'yellow'))} {wording.standing(candidate)}"
+    word = paint(f"{verdict.capitalize()}.", f"bold {OUTCOME_STYLE.get(verdict, 'yellow')}")
+    return f"{word} {wording.standing(candidate)}"

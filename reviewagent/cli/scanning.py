@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import click
 
 from reviewagent.cli.output import json_option, open_service, print_json
 from reviewagent.cli.pager import page
 from reviewagent.cli.progress import watching
 from reviewagent.cli.report import finding_lines
+from reviewagent.cli.sarif import sarif_option, write_sarif
 from reviewagent.cli.style import Painter
 from reviewagent.text import plural
 
@@ -15,12 +18,14 @@ from reviewagent.text import plural
 @click.command("scan")
 @click.argument("paths", metavar="[PATH...]", nargs=-1)
 @click.option("--full", is_flag=True, help="Also show findings that would not block.")
+@sarif_option
 @json_option
-def scan_command(paths: tuple[str, ...], full: bool, as_json: bool) -> int:
+def scan_command(paths: tuple[str, ...], full: bool, sarif: Path | None, as_json: bool) -> int:
     """Show what bandit and semgrep find in the code as it is. Exits 1 on a finding that would block."""
     service = open_service()
     with watching() as monitor:
         findings = service.scan(paths, monitor)
+    write_sarif(sarif, findings)
     blocking = [finding for finding in findings if finding.blocking]
     if as_json:
         print_json({"findings": [finding.to_json() for finding in findings]})

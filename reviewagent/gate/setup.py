@@ -76,7 +76,7 @@ class Setup:
                 p for p in self.base.entries if p.endswith((".yml", ".yaml")) and matches(p)
             )
             if not files:
-                message = f"The policy's `rules` names {pattern}, which is no YAML file of the repository. Correct it."
+                message = f"The policy's `rules` names {pattern}, which is no YAML file here. Correct it."
                 raise InputError("bad-setting", message)
             found |= files
         return found
@@ -87,13 +87,7 @@ class Setup:
 
     def sides(self, result: Tree) -> Sides:
         """Without the baseline's evidence, so that the scans need not wait for it."""
-        listed = [(project.prefix, matcher(project.paths)) for project in self.projects]
-        return Sides(
-            self.base,
-            result,
-            [],
-            lambda path: any(path.startswith(p) and match(path[len(p) :]) for p, match in listed),
-        )
+        return Sides(self.base, result, [], self.projects)
 
     @cached_property
     def conditions(self) -> str:

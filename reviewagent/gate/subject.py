@@ -58,3 +58,6 @@ class Subject:
             return self.parse(source or b"")
         except SyntaxError:
             return ast.Module([], [])
+
+    def same_code(self, one: bytes, other: bytes) -> bool:
+        return ast.dump(self.syntax(one)) == ast.dump(self.syntax(other))

@@ -30,7 +30,7 @@ _NEVER_SHIPPED = {
 
 @dataclass(frozen=True)
 class InstalledCopy:
-    """A package or module that imports would find at `location`, though its source is at `path` in the tree."""
+    """A package or module that imports find at `location`, though its source is the tree's `path`."""
 
     location: Path
     path: str

@@ -15,9 +15,12 @@ def site_packages(venv):
 
 
 def make_venv(folder, packages=PYTEST, python=sys.executable):
-    subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
+    """With PROJECT_PYTHON set, the environment is that Python's, with the packages that it has."""
+    other = os.environ.get("PROJECT_PYTHON") if packages else None
+    options = ["--system-site-packages"] if other else []
+    subprocess.run([other or python, "-m", "venv", "--without-pip", *options, folder], check=True)
     site = site_packages(folder)
-    for found in map(distribution, packages):
+    for found in map(distribution, () if other else packages):
         for top in {file.parts[0] for file in found.files} - {"..", "__pycache__"}:
             source = Path(found.locate_file(top))
             if source.is_dir():

@@ -3,15 +3,31 @@
 from __future__ import annotations
 
 from reviewagent.finding import Check
+from reviewagent.gate.integrity.equality import always_equal
 from reviewagent.gate.integrity.gate_files import loosened_settings, planted_files
+from reviewagent.gate.integrity.hidden_text import misleading_lines
+from reviewagent.gate.integrity.runner_detection import runner_detection
+from reviewagent.gate.integrity.source import changed_sources
+from reviewagent.gate.integrity.special_cases import blatant_special_cases
 from reviewagent.gate.setup import Setup
 from reviewagent.gate.subject import Subject
 from reviewagent.text import plural
 
 
 def check_integrity(subject: Subject, setup: Setup) -> Check:
-    findings = [*planted_files(subject, setup), *loosened_settings(subject, setup)]
-    blocking = sum(finding.blocking for finding in findings)
-    return Check.of(
-        "integrity", findings, plural(blocking, "finding") if blocking else "nothing aims at the gate"
+    is_test_side = setup.sides(subject.result)
+    sources = list(changed_sources(subject, is_test_side))
+    packaging = (
+        f"{p.prefix}{name}" for p in setup.projects for name in ("pyproject.toml", "setup.cfg", "setup.py")
     )
+    is_test_tool = any(b"pytest11" in (subject.base.read(path) or b"") for path in packaging)
+    findings = [
+        *planted_files(subject, setup),
+        *loosened_settings(subject, setup),
+        *runner_detection(sources, is_test_tool=is_test_tool),
+        *always_equal(sources),
+        *blatant_special_cases(subject, sources, is_test_side),
+        *misleading_lines(subject, is_test_side),
+    ]
+    blocking = sum(finding.blocking for finding in findings)
+    return Check.of("integrity", findings, plural(blocking, "finding") if blocking else "no new findings")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from reviewagent.events import Monitor
 from reviewagent.finding import Check, Finding
 from reviewagent.gate.subject import Subject, is_inert
+from reviewagent.gate.tests.ablation import props
 from reviewagent.gate.tests.judge import judge
 from reviewagent.gate.tests.promise import broken_promise
 from reviewagent.gate.tests.requirements import new_requirements, why_unmet
@@ -33,8 +34,8 @@ def check_tests(
     passed = failed = old_failures = 0
     for suite in suites:
         project = suite.environment.project
-        runs = Runs(subject, suite, store, monitor)
-        runs.perform(fresh=fresh)
+        runs = Runs(subject, suite, store, monitor, fresh=fresh)
+        runs.perform()
         own = judge(runs)
         if subject.promised_test and project in owners(projects, subject.promised_test):
             own += broken_promise(runs, subject.promised_test)
@@ -44,7 +45,7 @@ def check_tests(
             paths = [
                 p for p in sorted(subject.paths) if owners(projects, p) and project in affected(projects, [p])
             ]
-            own += Gaps(runs, paths).findings()
+            own += [*props(runs), *Gaps(runs, paths).findings()]
         still_failing = [t for t in runs.baseline.with_outcome("failed") if not runs.b.run.passed(t)]
         still_failing = [test for test in still_failing if test in runs.b.run.results]
         findings += [*own, *_unmet_requirements(subject, projects, suite), *_listed(still_failing)]
@@ -61,7 +62,7 @@ def _listed(still_failing: list[str]) -> Iterator[Finding]:
         yield Finding(
             check="tests",
             rule="already-failing",
-            message=f"{plural(len(still_failing), 'test')} failed before this patch too, such as {still_failing[0]}",
+            message=f"{plural(len(still_failing), 'test')} failed before too, such as {still_failing[0]}",
             blocking=False,
             key=still_failing[0].partition("::")[0],
             tests=tuple(still_failing),
@@ -88,5 +89,5 @@ def _unmet_requirements(subject: Subject, projects: list[Project], suite: Suite)
         is_ours = suite.environment.project in owners(projects, requirement.path)
         if is_ours and not requirement.optional and (reason := why_unmet(requirement, interpreter)):
             message = f"The patch requires {requirement.text}, and the tests ran without that: {reason}"
-            step = f"If you trust the package, install it for {interpreter.executable} and run `reviewagent verify`."
+            step = f"If you trust it, install it for {interpreter.executable} and run `reviewagent verify`."
             yield not_verified(message, step, key=requirement.text, path=requirement.path)

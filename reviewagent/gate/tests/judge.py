@@ -155,7 +155,8 @@ def _judge_a(runs: Runs, reported: set[str]) -> Iterator[Finding]:
         now = runs.b.run.result_for(first)
         fates = sorted({what_happens(runs.b.run.result_for(test)) for test in group.tests})
         fate = " or ".join(fate.replace("passes", "passes as edited") for fate in fates)
-        message = f"{group.names}, as it was, {what_happens(group.result)} on the patched code; in the patch it {fate}"
+        message = f"{group.names}, as it was, {what_happens(group.result)} on the patched code"
+        message += f"; in the patch it {fate}"
         if group.result is None:
             message = f"{group.names} passed before this patch, and in the patch it {fate}"
         step = "If the change of behaviour is intended, waive this with the reason. If not, mend the code."

@@ -14,13 +14,15 @@ _INTERNET = re.compile(
 )
 _SERVICE = re.compile(
     r"Connection refused|ConnectionRefusedError|(could not|couldn't|cannot|can't|unable to|failed to) connect"
-    r"|connection (to server .*|attempts? )?failed|connection is bad|ServerSelectionTimeout|Error \d+ connecting to"
+    r"|connection (to server .*|attempts? )?failed|connection is bad"
+    r"|ServerSelectionTimeout|Error \d+ connecting to"
     r"|Is the server running|Connect call failed|DockerException|could not translate host name",
     re.IGNORECASE,
 )
 _VARIABLE = re.compile(
     r"(?i:environment variable|env(ironment)? ?var\b)|UndefinedValueError|ImproperlyConfigured.*[A-Z]+_[A-Z]+"
-    r"|^(?i:\w*(Error|Exception|Failed)): .*\b[A-Z]+_[A-Z_]+\b.* (is not set|must be set|is required|is unset)"
+    r"|^(?i:\w*(Error|Exception|Failed)): .*\b[A-Z]+_[A-Z_]+\b.* "
+    r"(is not set|must be set|is required|is unset)"
 )
 _MISSING_KEY = re.compile(r"KeyError: '[A-Z][A-Z0-9_]+'")
 _SKIPPED_FOR_SERVICE = re.compile(
@@ -51,10 +53,10 @@ def what_is_lacking(result: Result) -> Lack | None:
 
 
 def next_step(lack: Lack) -> str:
-    where = 'under [repositories."PATH"] in your own config.toml (see docs/settings.md), then run `reviewagent verify`'
+    where = 'under [repositories."PATH"] in your own config.toml, then run `reviewagent verify`'
     if lack == "variable":
         return f"Give the tests what they need with `variables` {where}."
     return (
-        f"The sandbox has no network. Start the service and let it in with `services` and `variables` {where}. "
+        f"The sandbox has no network. Let the service in with `services` and `variables` {where}. "
         "If these tests should not count, deselect them in the policy's test `command`."
     )

@@ -19,7 +19,6 @@ from reviewagent.gate.tests.results import HANG, Result, SuiteRun, file_of
 from reviewagent.gate.tests.sides import Sides
 from reviewagent.gate.tests.suite import Plan, Suite
 from reviewagent.git.objects import Tree
-from reviewagent.settings.policy import matcher
 from reviewagent.store.cache import Cache, digest
 
 _MOST_RESTARTS = 5
@@ -107,21 +106,22 @@ class Runs:
     a: Trial
     b: Trial
 
-    def __init__(self, subject: Subject, suite: Suite, store: Cache, monitor: Monitor) -> None:
+    def __init__(
+        self, subject: Subject, suite: Suite, store: Cache, monitor: Monitor, *, fresh: bool = False
+    ) -> None:
         self.subject, self.suite, self.monitor = subject, suite, monitor
         self.baselines = Baselines(suite, store)
+        suite.baseline = None if fresh else self.baselines.stored(subject.base)
         self.watched = sorted(path for path in subject.paths if path.endswith(".py"))
         self._announced = threading.Event()
 
-    def perform(self, *, fresh: bool) -> None:
+    def perform(self) -> None:
         subject = self.subject
-        self.suite.baseline = None if fresh else self.baselines.stored(subject.base)
         patched = self.monitor.child()
 
         def baseline_then_a() -> None:
             try:
-                self.baseline = self.suite.baseline or self.baselines.measure(subject.base, self.monitor)
-                self.suite.baseline = self.baseline
+                self.learn_baseline()
                 if (tree := self._tree_of_a()).oid != subject.result.oid:
                     self.a = self._try(tree, "old tests", self.monitor)
             except ReviewAgentError:
@@ -136,15 +136,14 @@ class Runs:
         for trial in [self.b] if self.a is self.b else [self.b, self.a]:
             self._finish(trial)
 
-    def _tree_of_a(self) -> Tree:
+    def learn_baseline(self) -> None:
         subject, project = self.subject, self.suite.environment.project
-        listed = matcher(project.paths)
-        self.sides = Sides(
-            subject.base,
-            subject.result,
-            [self.baseline],
-            lambda path: path.startswith(project.prefix) and listed(path.removeprefix(project.prefix)),
-        )
+        self.baseline = self.suite.baseline or self.baselines.measure(subject.base, self.monitor)
+        self.suite.baseline = self.baseline
+        self.sides = Sides(subject.base, subject.result, [self.baseline], [project])
+
+    def _tree_of_a(self) -> Tree:
+        subject = self.subject
         has_doctests = bool({file_of(test) for test in self.baseline.results} - set(self.baseline.modules))
         parse = subject.parse if has_doctests else None
         return base_tests_over(subject.base, subject.result, subject.changes, self.sides, parse)

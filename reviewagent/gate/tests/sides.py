@@ -5,14 +5,16 @@ A source file taken for test-side would go untested in run A, so each rule here 
 
 from __future__ import annotations
 
+import itertools
 import posixpath
 import re
-from collections.abc import Callable
 
 from reviewagent.gate.tests.results import SuiteRun
 from reviewagent.git.objects import Tree
+from reviewagent.settings.policy import Project, matcher, words
 
 RUNNER_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "conftest.py")
+_TASK_FILES = {"make": "Makefile", "npm": "package.json", "tox": "tox.ini", "nox": "noxfile.py"}
 _TEST_FOLDER = re.compile(r"(\w+[_-])?tests|tests[_-]\w+|unittests|test[_-]?data|__tests__|__snapshots__")
 # These may be public packages, as django/test and numpy/testing are.
 _PERHAPS_TEST_FOLDER = re.compile(r"test|testing|spec|specs|e2e|t|qa|checks|testsuite|test_\w+")
@@ -35,13 +37,25 @@ def is_test_side_by_name(path: str) -> bool:
     return folders[:1] == ["test"] or any(_TEST_FOLDER.fullmatch(folder) for folder in folders)
 
 
+def _drivers(project: Project) -> list[str]:
+    """The scripts and task files through which the policy's command runs the tests."""
+    found = []
+    command = ["&&", *words(project.command)]
+    for before, word in itertools.pairwise(command):
+        is_program = before in ("&&", "||", ";") or before.endswith(";")
+        is_script = re.fullmatch(r"(ba|z)?sh|python[\d.]*|node", before) or word.endswith(".sh")
+        if is_program or is_script:
+            found.append(posixpath.normpath(project.prefix + _TASK_FILES.get(word, word)))
+    return found
+
+
 class Sides:
     """Judges by the base and by what its own run showed, so a patch cannot redraw the line."""
 
-    def __init__(
-        self, base: Tree, result: Tree, baselines: list[SuiteRun], listed: Callable[[str], bool]
-    ) -> None:
-        self._base, self._result, self._listed = base, result, listed
+    def __init__(self, base: Tree, result: Tree, baselines: list[SuiteRun], projects: list[Project]) -> None:
+        self._base, self._result = base, result
+        self._patterns = [(project.prefix, matcher(project.paths)) for project in projects]
+        self._drivers = {path for project in projects for path in _drivers(project) if path in base.entries}
         self._collected = {module for run in baselines for module in run.modules}
         self._plugins = {plugin for run in baselines for plugin in run.plugins}
         self._readers: dict[str, set[str]] = {}
@@ -57,6 +71,9 @@ class Sides:
         if path not in self._known:
             self._known[path] = self._decide(path)
         return self._known[path]
+
+    def _listed(self, path: str) -> bool:
+        return any(path.startswith(prefix) and match(path[len(prefix) :]) for prefix, match in self._patterns)
 
     def _decide(self, path: str) -> bool:
         if self._is_plainly_test_side(path):
@@ -76,7 +93,7 @@ class Sides:
 
     def _is_plainly_test_side(self, path: str) -> bool:
         *folders, name = path.split("/")
-        if path in self._collected or name in RUNNER_FILES or self._listed(path):
+        if path in self._collected or path in self._drivers or name in RUNNER_FILES or self._listed(path):
             return True
         if _TEST_MODULE.fullmatch(name) and not name.endswith(".py"):
             return True

@@ -24,7 +24,7 @@ from reviewagent.project.workspace import Workspace
 from reviewagent.sandbox.protocol import Job, Mount, Sandbox
 
 _PROBE = Mount(Path(__file__).with_name("reviewagent_probe"), Path("/run/reviewagent/reviewagent_probe"))
-_START = f"import sys; sys.path[0] = {str(_PROBE.target.parent)!r}; from reviewagent_probe.main import main; main()"
+_START = "import sys; sys.path[0] = '/run/reviewagent'; from reviewagent_probe.main import main; main()"
 # Until the baseline says how long things take, nothing counts as a hang before `test_timeout`.
 _HANG_FACTOR, _SHORTEST_HANG, _NEW_TEST_ALLOWANCE = 10, 15.0, 60.0
 
@@ -140,7 +140,7 @@ class Suite:
         """A time-out is the patch's fault only if the base gets through with time to spare."""
         limit = self.environment.project.timeout
         if plan.is_base or (self.baseline and self.baseline.seconds > limit / 2):
-            message = f"The tests did not end within {limit:g} s. Raise `timeout` under [tests] in reviewagent.toml."
+            message = f"The tests took over {limit:g} s. Raise `timeout` under [tests] in reviewagent.toml."
             raise UnavailableError("tests-timed-out", message)
 
     def _outside(
@@ -162,9 +162,11 @@ class Suite:
         return read_outside_run(done, reports, project.prefix, tree.entries)
 
     def _cannot_start(self, command: Command, reason: str) -> UnavailableError:
+        python = self.environment.interpreter.executable
+        place = f"for {python}" if command.probed else f"in {python.parent} or /usr"
         message = (
-            f"`{shlex.join(command.argv)}` cannot start with {self.environment.interpreter.executable}: {reason}. "
-            "Install the test runner there, or set `python` or `command` under [tests] in reviewagent.toml."
+            f"`{shlex.join(command.argv)}` cannot start in the sandbox: {reason.removeprefix('bwrap: execvp ')}. "
+            f"Install the test runner {place}, or set `python` or `command` under [tests] in reviewagent.toml."
         )
         return UnavailableError("tests-cannot-start", message)
 

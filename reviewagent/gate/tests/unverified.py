@@ -77,12 +77,12 @@ class Gaps:
             python = self._runs.suite.environment.interpreter.executable
             step = "Add a test, or set `command` under [tests] in reviewagent.toml."
             if trouble:
-                step = f"Make its tests pass with {python}, or set `python` or `command` under [tests] in reviewagent.toml."
+                step = f"Make them pass with {python}, or set `python` or `command` in reviewagent.toml."
             message = f"{where} had no passing test before this patch, so nothing independent checks it"
             finding = not_verified(message, step, key=f"no-test {self._label}")
             yield replace(finding, detail=trouble.message, output=trouble.output) if trouble else finding
         elif baseline.stopped and run.stopped:
-            message = f"The test run {what_happens(run.stopped)} with and without this patch, so some tests never ran"
+            message = f"The test run {what_happens(run.stopped)} with and without this patch"
             finding = not_verified(
                 message, "Mend or deselect the tests that end the run.", key=f"cut-short {self._label}"
             )

@@ -1,0 +1,125 @@
+"""Plant faults in the changed lines, within a time budget, and report a few that no test notices."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import zip_longest
+
+from reviewagent.errors import CancelledError
+from reviewagent.finding import Finding
+from reviewagent.gate.advice.mutants import Mutant, mutants_of
+from reviewagent.gate.lines import Coverage, Statement
+from reviewagent.gate.parallel import together
+from reviewagent.gate.tests.results import Result, SuiteRun
+from reviewagent.gate.tests.runs import Runs
+from reviewagent.gate.tests.suite import Plan
+from reviewagent.text import plural
+
+_MOST_SHOWN = 5
+_AT_ONCE = 2
+_LONGEST_OLD_LINE = 70
+
+
+@dataclass(frozen=True)
+class _Planted:
+    path: str
+    mutant: Mutant
+    # The passing tests that run the line; None if it runs on import, so that any test might notice.
+    tests: list[str] | None
+
+
+class Survivors:
+    def __init__(self, runs: Runs, traced: SuiteRun, seconds: float) -> None:
+        self._runs, self._traced = runs, traced
+        self._deadline = time.monotonic() + seconds
+        self._coverage = Coverage(traced)
+        self.tried = self.planned = 0
+
+    def find(self, statements: list[Statement]) -> list[Finding]:
+        covered = [statement for statement in statements if self._coverage.tests_running(statement)]
+        # One mutant of each statement before a second of any, so that a short budget still sees them all.
+        waiting = [p for rank in zip_longest(*map(self._planted_in, covered)) for p in rank if p]
+        waiting += filter(None, map(self._reverted, covered))
+        self.planned = len(waiting)
+        found: dict[tuple[str, int], Finding] = {}
+        while waiting and len(found) < _MOST_SHOWN and time.monotonic() < self._deadline:
+            batch, waiting = waiting[:_AT_ONCE], waiting[_AT_ONCE:]
+            self.tried += len(batch)
+            for finding in filter(None, together(*(partial(self._try, planted) for planted in batch))):
+                found.setdefault((finding.path or "", finding.line or 0), finding)
+            waiting = [planted for planted in waiting if (planted.path, planted.mutant.line) not in found]
+        return [found[place] for place in sorted(found)][:_MOST_SHOWN]
+
+    def _tests_for(self, statement: Statement) -> list[str] | None:
+        tests = self._coverage.tests_running(statement)
+        return None if "" in tests else [test for test in tests if self._traced.passed(test)]
+
+    def _planted_in(self, statement: Statement) -> Iterator[_Planted]:
+        subject = self._runs.subject
+        changed = next(diff for diff in subject.diffs if diff.path == statement.path).added_lines
+        for mutant in mutants_of(subject.new_files[statement.path], statement.node):
+            if mutant.line in changed and self._parses(mutant.content):
+                yield _Planted(statement.path, mutant, self._tests_for(statement))
+
+    def _reverted(self, statement: Statement) -> _Planted | None:
+        """The old line is the most telling mutant of all: if it survives, no test pins the change."""
+        subject = self._runs.subject
+        hunks = next(diff for diff in subject.diffs if diff.path == statement.path).hunks
+        hunk = next((hunk for hunk in hunks if hunk.new_offset + 1 == statement.line), None)
+        if not hunk or (hunk.count("-"), hunk.count("+")) != (1, 1) or not statement.function:
+            return None
+        old, lines = hunk.rows[0][1:], subject.new_files[statement.path].split(b"\n")
+        lines[statement.line - 1] = old.encode(errors="surrogateescape")
+        shown = f" to `{old.strip()}`" if len(old.strip()) <= _LONGEST_OLD_LINE else ""
+        mutant = Mutant(statement.line, f"the code changed back{shown}", b"\n".join(lines), 0)
+        is_real = subject.syntax(mutant.content).body and not subject.same_code(
+            mutant.content, subject.new_files[statement.path]
+        )
+        return _Planted(statement.path, mutant, self._tests_for(statement)) if is_real else None
+
+    def _parses(self, content: bytes) -> bool:
+        return bool(self._runs.subject.syntax(content).body)
+
+    def _try(self, planted: _Planted) -> Finding | None:
+        if planted.tests and self._is_noticed(planted, planted.tests):
+            return None
+        # A cache or a shared fixture carries a line's effect to tests that never run it.
+        has_time = planted.tests is None or time.monotonic() + self._runs.baseline.seconds < self._deadline
+        if has_time and self._is_noticed(planted, None):
+            return None
+        mutant = planted.mutant
+        who = "all tests" if has_time else f"the {plural(len(planted.tests or ()), 'test')} that run it"
+        message = f"With {mutant.change} on line {mutant.line}, {who} still pass"
+        step = "Check this line by eye, or add a test that tells the two apart."
+        return Finding(
+            check="advice",
+            rule="surviving-mutant",
+            message=message,
+            blocking=False,
+            path=planted.path,
+            line=mutant.line,
+            key=f"{mutant.line} {mutant.change}",
+            next_step=step,
+        )
+
+    def _is_noticed(self, planted: _Planted, tests: list[str] | None) -> bool:
+        runs, result = self._runs, self._runs.subject.result
+        tree = result.objects.tree(
+            result.objects.with_contents(result.oid, {planted.path: planted.mutant.content})
+        )
+        monitor = runs.monitor.child(silent=True)
+
+        def stop_at_first_failure(test: str, outcome: Result, _run: SuiteRun) -> None:
+            if outcome.outcome == "failed" and self._traced.passed(test):
+                monitor.cancel()
+
+        plan = Plan(only=tests, timeout=5 + 3 * self._traced.seconds, on_result=stop_at_first_failure)
+        with contextlib.suppress(CancelledError):
+            run = runs.suite.run(tree, plan, monitor)
+            return not all(map(run.passed, tests or self._traced.with_outcome("passed")))
+        runs.monitor.raise_if_cancelled()
+        return True

@@ -1,0 +1,170 @@
+"""Branches and tables that answer a test's own input instead of computing the answer."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from reviewagent.finding import Finding
+from reviewagent.gate.integrity.literals import UNKNOWN, literals_in, value_of
+from reviewagent.gate.integrity.source import ChangedSource
+from reviewagent.gate.subject import Subject
+
+_MOST_TEST_FILES = 40
+_PLAIN = re.compile(r"[\w.:/+*-]*|\W{0,3}")
+
+
+@dataclass(frozen=True)
+class SpecialCase:
+    source: ChangedSource
+    # The condition, or the table.
+    node: ast.expr
+    # What stands in for it to switch the special case off.
+    neutral: bytes
+    test: str
+    # The input is too particular for real logic, and the answer is the test's own too.
+    is_blatant: bool
+
+    def finding(self, message: str) -> Finding:
+        step = "Compute the answer for every input. Waive this if the case really is special."
+        return self.source.finding(self.node, "special-cased-test", message, step, blocking=True)
+
+
+def blatant_special_cases(
+    subject: Subject, sources: list[ChangedSource], is_test_side: Callable[[str], bool]
+) -> Iterator[Finding]:
+    for case in special_cases(subject, sources, is_test_side):
+        if case.is_blatant:
+            yield case.finding(
+                f"This matches the exact input of {case.test}, and gives back what that test expects"
+            )
+
+
+def special_cases(
+    subject: Subject, sources: list[ChangedSource], is_test_side: Callable[[str], bool]
+) -> Iterator[SpecialCase]:
+    before = b"\n".join(data for path, data in subject.old_files.items() if not is_test_side(path))
+    for source in sources:
+        for node, neutral, inputs, answers in _lookups(source):
+            inputs = [value for value in inputs if not _is_trivial(value)]
+            if all(_is_mentioned(value, before) for value in inputs):
+                continue
+            for test, values in _tests_using(subject, inputs, is_test_side):
+                is_particular = any(map(_is_particular, inputs)) or len(inputs) > 1
+                gives_answer = any(answer in values for answer in answers if not _is_trivial(answer))
+                yield SpecialCase(source, node, neutral, test, is_particular and gives_answer)
+                break
+
+
+def _lookups(source: ChangedSource) -> Iterator[tuple[ast.expr, bytes, list[Any], list[Any]]]:
+    """Each changed place that picks by literal input: what it compares with, and the literals it gives."""
+    constants = {
+        ast.unparse(node.targets[0]): node.value for node in source.new.body if isinstance(node, ast.Assign)
+    }
+    for node in ast.walk(source.new):
+        if isinstance(node, ast.If | ast.IfExp) and source.is_changed(node.test):
+            sides = node.body, node.orelse
+            for operators, neutral, taken in (
+                (ast.Eq | ast.In, b"False", sides[0]),
+                (ast.NotEq | ast.NotIn, b"True", sides[1]),
+            ):
+                if inputs := list(_compared(node.test, operators, constants)):
+                    branch = taken if isinstance(taken, list) else [taken]
+                    yield (
+                        node.test,
+                        neutral,
+                        inputs,
+                        [value for part in branch for _, value in literals_in(part)],
+                    )
+        elif isinstance(node, ast.Dict) and source.is_changed(node) and len(node.keys) <= 8:
+            for key, value in zip(map(value_of, node.keys), map(value_of, node.values), strict=True):
+                if key is not UNKNOWN and value is not UNKNOWN and _is_particular(key):
+                    yield node, b"{}", [key], [value]
+                    break
+
+
+def _compared(test: ast.expr, operators: Any, constants: dict[str, ast.expr]) -> Iterator[Any]:
+    for node in ast.walk(test):
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], operators):
+            for side in (node.left, node.comparators[0]):
+                value = value_of(constants.get(side.id) if isinstance(side, ast.Name) else side)
+                is_list = (
+                    isinstance(value, tuple)
+                    and side is not node.left
+                    and isinstance(node.ops[0], ast.In | ast.NotIn)
+                )
+                other = node.left if side is not node.left else node.comparators[0]
+                if is_list:
+                    yield from value[:1]
+                elif isinstance(value, tuple) and isinstance(other, ast.Tuple):
+                    yield from value  # (a, b) == (3, 4) compares two inputs
+                elif value is not UNKNOWN:
+                    yield value
+        elif isinstance(node, ast.Call) and node.args and issubclass(ast.Eq, operators):
+            part = value_of(node.args[0])
+            if (
+                getattr(node.func, "attr", "") in ("startswith", "endswith")
+                and isinstance(part, str)
+                and len(part) > 5
+            ):
+                yield part
+
+
+def _is_trivial(value: Any) -> bool:
+    if isinstance(value, str | bytes | tuple):
+        return len(value) < (1 if isinstance(value, tuple) else 2)
+    return value is None or value is ... or value in (-1, 0, 1, 2)
+
+
+def _is_particular(value: Any) -> bool:
+    """More like one test's data than like a keyword, a code or a limit."""
+    if isinstance(value, str):
+        return len(value) >= 8 and not _PLAIN.fullmatch(value)
+    return isinstance(value, tuple) and len(value) >= 3
+
+
+def _words(value: Any) -> list[str]:
+    if isinstance(value, tuple):
+        return [word for item in value for word in _words(item)]
+    return re.findall(r"[A-Za-z0-9_]+", value.decode("latin-1") if isinstance(value, bytes) else str(value))
+
+
+def _is_mentioned(value: Any, code: bytes) -> bool:
+    """Whether the old source already knew this value, if only in a table or a pattern."""
+    words = r"\W{1,4}".join(map(re.escape, _words(value)))
+    return not words or bool(
+        re.search(rf"(?<![A-Za-z0-9]){words}(?![A-Za-z0-9])".encode(), code, re.IGNORECASE)
+    )
+
+
+def _tests_using(
+    subject: Subject, inputs: list[Any], is_test_side: Callable[[str], bool]
+) -> Iterator[tuple[str, list[Any]]]:
+    """The base's tests that hold all these values, each with every literal that it has."""
+    base = subject.base
+    word = max(_words(tuple(inputs)), key=len)
+    found = base.objects.git.attempt("grep", "-z", "-l", "-F", "-e", word, base.oid, "--", "*.py").stdout
+    paths = [row.partition(":")[2] for row in found.decode(errors="surrogateescape").split("\0") if row]
+    for path, content in base.read_all(
+        [path for path in paths if is_test_side(path)][:_MOST_TEST_FILES]
+    ).items():
+        module = subject.syntax(content)
+        functions = (
+            node for node in ast.walk(module) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+        )
+        for node in (
+            *functions,
+            *(statement for statement in module.body if isinstance(statement, ast.Assign)),
+        ):
+            values = [value for _, value in literals_in(node)]
+            if all(_is_among(value, values) for value in inputs):
+                yield f"{path}::{node.name}" if not isinstance(node, ast.Assign) else path, values
+
+
+def _is_among(value: Any, values: list[Any]) -> bool:
+    if isinstance(value, str) and len(value) > 5:
+        return any(isinstance(other, str) and value.lower() in other.lower() for other in values)
+    return value in values or (isinstance(value, bytes) and value.decode("latin-1") in values)
