@@ -1,19 +1,20 @@
 BIN := .venv/bin
-SOURCE := reviewagent rulesets/reviewagent_rulesets
+SOURCE := reviewagent lsp/reviewagent_lsp tui/reviewagent_tui rulesets/reviewagent_rulesets
 LLAMA := .tools/llama
 
-.PHONY: help demo setup test test-llama lint sandbox
+.PHONY: help demo setup test test-llama test-pythons screenshots lint sandbox
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 
 demo: sandbox .venv/.installed ## Set up, and see the whole job on a sample project
 	@$(BIN)/python -m compileall -q $(SOURCE)
 	@$(BIN)/reviewagent demo
 
-setup: sandbox .venv/.installed-dev ## Set up .venv with the development tools, and bubblewrap
+setup: sandbox .venv/.installed-dev ## Set up .venv with the development tools, and what the tests drive
+	@command -v tmux >/dev/null || scripts/install-packages.sh tmux
 	@$(BIN)/python -m compileall -q $(SOURCE)
 
 test: setup ## Run the tests on every core; ARGS="-k undo" goes to pytest
@@ -22,6 +23,13 @@ test: setup ## Run the tests on every core; ARGS="-k undo" goes to pytest
 test-llama: setup ## Test against a real llama.cpp server (needs micromamba and 1.1 GB)
 	tests/llama/setup.sh $(LLAMA)
 	REVIEWAGENT_LLAMA_DIR=$(LLAMA) $(BIN)/pytest -m llama tests/llama
+
+test-pythons: setup ## Test the gate on projects with Python 3.9 to 3.14 and pytest 7 to 9 (needs micromamba)
+	scripts/test-pythons.sh
+
+screenshots: setup ## Make the pictures in docs/images again
+	@command -v rsvg-convert >/dev/null || scripts/install-packages.sh librsvg2-bin fonts-firacode
+	$(BIN)/python scripts/screenshots.py
 
 lint: .venv/.installed-dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

@@ -33,6 +33,9 @@ _COMMANDS = {
         "apply": ("deciding", "Write an approved candidate to your files"),
         "undo": ("deciding", "Take an applied candidate back"),
     },
+    "Front ends": {
+        "tui": ("front_ends", "Do the whole job in a full-screen interface"),
+    },
     "Set up": {
         "demo": ("demo", "See the whole job on a sample project"),
     },
