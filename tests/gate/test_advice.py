@@ -86,3 +86,17 @@ def test_sarif_and_markdown_carry_the_findings(repo, tmp_path):
     assert "@someone" in markdown.split("````")[1]
     assert repo.write(INSECURE).cli("scan", "--sarif", sarif).status == 1
     assert len(json.loads(sarif.read_text())["runs"][0]["results"]) == 1
+
+
+def test_a_guard_that_is_only_deleted_gets_advice(repo):
+    guard = "    if None in prices:\n        raise ValueError\n    return sum(prices)"
+    repo.commit({CART: ("    return sum(prices)", guard)})
+    assert advice_on(repo, {CART: (guard, "    return sum(prices)")}) == [
+        ("surviving-mutant", "With the removed code put back on line 1, all tests still pass")
+    ]
+
+
+def test_a_new_line_that_no_test_needs_gets_advice(repo):
+    assert advice_on(repo, {CART: ("    return sum", "    prices = set(prices)\n    return sum")}) == [
+        ("surviving-mutant", "With the new code removed on line 2, all tests still pass")
+    ]

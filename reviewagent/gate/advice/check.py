@@ -32,12 +32,11 @@ def check_advice(
         elif own:
             runs.learn_baseline()
             traced = runs.trace()
-            statements = [
-                s for path in own if not runs.sides(path) for s in changed_statements(subject, path)
-            ]
+            sources = [path for path in own if not runs.sides(path)]
+            statements = [s for path in sources for s in changed_statements(subject, path)]
             uncovered = _unrun(statements, Coverage(traced))
             survivors = Survivors(runs, traced, subject.policy.advice.mutation_seconds / len(suites))
-            findings += [*uncovered, *survivors.find(statements)]
+            findings += [*uncovered, *survivors.find(sources, statements)]
             findings += [*weakened_tests(runs, traced), *proof_of_new_tests(runs, traced)]
             summary.append(f"{survivors.tried} of {plural(survivors.planned, 'mutant')} tried")
     return Check.of("advice", findings, ", ".join([plural(len(findings), "note"), *summary]))

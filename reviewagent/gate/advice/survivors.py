@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from reviewagent.errors import CancelledError
 from reviewagent.finding import Finding
 from reviewagent.gate.advice.mutants import Mutant, mutants_of
 from reviewagent.gate.lines import Coverage, Statement
 from reviewagent.gate.parallel import together
+from reviewagent.gate.tests.graft import bare_code
 from reviewagent.gate.tests.results import Result, SuiteRun
 from reviewagent.gate.tests.runs import Runs
 from reviewagent.gate.tests.suite import Plan
@@ -21,7 +24,10 @@ from reviewagent.text import plural
 
 _MOST_SHOWN = 5
 _AT_ONCE = 2
+_MOST_REVERTED = 20
 _LONGEST_OLD_LINE = 70
+_DECLARATIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_IMPORT_OR_BLANK = re.compile(rb"\s*(import |from \S+ import |#|$)")
 
 
 @dataclass(frozen=True)
@@ -39,11 +45,11 @@ class Survivors:
         self._coverage = Coverage(traced)
         self.tried = self.planned = 0
 
-    def find(self, statements: list[Statement]) -> list[Finding]:
+    def find(self, paths: list[str], statements: list[Statement]) -> list[Finding]:
         covered = [statement for statement in statements if self._coverage.tests_running(statement)]
         # One mutant of each statement before a second of any, so that a short budget still sees them all.
         waiting = [p for rank in zip_longest(*map(self._planted_in, covered)) for p in rank if p]
-        waiting += filter(None, map(self._reverted, covered))
+        waiting += islice((p for path in paths for p in self._reverted(path, covered)), _MOST_REVERTED)
         self.planned = len(waiting)
         found: dict[tuple[str, int], Finding] = {}
         while waiting and len(found) < _MOST_SHOWN and time.monotonic() < self._deadline:
@@ -65,21 +71,28 @@ class Survivors:
             if mutant.line in changed and self._parses(mutant.content):
                 yield _Planted(statement.path, mutant, self._tests_for(statement))
 
-    def _reverted(self, statement: Statement) -> _Planted | None:
-        """The old line is the most telling mutant of all: if it survives, no test pins the change."""
+    def _reverted(self, path: str, covered: list[Statement]) -> Iterator[_Planted]:
+        """The old code is the most telling mutant of all: if it survives, no test pins the change."""
         subject = self._runs.subject
-        hunks = next(diff for diff in subject.diffs if diff.path == statement.path).hunks
-        hunk = next((hunk for hunk in hunks if hunk.new_offset + 1 == statement.line), None)
-        if not hunk or (hunk.count("-"), hunk.count("+")) != (1, 1) or not statement.function:
-            return None
-        old, lines = hunk.rows[0][1:], subject.new_files[statement.path].split(b"\n")
-        lines[statement.line - 1] = old.encode(errors="surrogateescape")
-        shown = f" to `{old.strip()}`" if len(old.strip()) <= _LONGEST_OLD_LINE else ""
-        mutant = Mutant(statement.line, f"the code changed back{shown}", b"\n".join(lines), 0)
-        is_real = subject.syntax(mutant.content).body and not subject.same_code(
-            mutant.content, subject.new_files[statement.path]
-        )
-        return _Planted(statement.path, mutant, self._tests_for(statement)) if is_real else None
+        diff = next((diff for diff in subject.diffs if diff.path == path), None)
+        if not diff or not diff.change.old_path or path not in subject.new_files:
+            return
+        before = subject.old_files[diff.change.old_path].split(b"\n")
+        after = subject.new_files[path].split(b"\n")
+        code = bare_code(subject.syntax(subject.new_files[path]))
+        for hunk in diff.hunks:
+            start, end = hunk.new_offset, hunk.new_offset + hunk.count("+")
+            old = before[hunk.old_offset : hunk.old_offset + hunk.count("-")]
+            own = [s for s in covered if s.path == path and s.span.start <= end and s.span.stop > start + 1]
+            if end > start and (not own or (not old and isinstance(own[0].node, _DECLARATIONS))):
+                continue
+            if all(_IMPORT_OR_BLANK.match(line) for line in (*old, *after[start:end])):
+                continue
+            content = b"\n".join([*after[:start], *old, *after[end:]])
+            if self._parses(content) and bare_code(subject.syntax(content)) != code:
+                line = own[0].line if own else max(start, 1)
+                mutant = Mutant(max(line, min(start + 1, end)), _undoing(old, end - start), content, 0)
+                yield _Planted(path, mutant, self._tests_for(own[0]) if own else None)
 
     def _parses(self, content: bytes) -> bool:
         return bool(self._runs.subject.syntax(content).body)
@@ -123,3 +136,13 @@ class Survivors:
             return not all(map(run.passed, tests or self._traced.with_outcome("passed")))
         runs.monitor.raise_if_cancelled()
         return True
+
+
+def _undoing(old: list[bytes], added: int) -> str:
+    if not old:
+        return "the new code removed"
+    text = old[0].decode(errors="replace").strip()
+    is_short = len(old) == 1 and len(text) <= _LONGEST_OLD_LINE
+    if added:
+        return f"the code changed back to `{text}`" if is_short else "the code changed back"
+    return f"the removed `{text}` put back" if is_short else "the removed code put back"

@@ -24,6 +24,8 @@ from reviewagent.gate.tests.runs import Runs, Trial
 from reviewagent.gate.tests.suite import Plan
 
 _MOST_TRIALS = 3
+_TEXT_MATCHERS = ("__contains__", "startswith", "endswith")
+_HELPER_MODULE = re.compile(r"(^|/)(testing|_?assert\w*|_(support|helpers|checks))(/|\.py$)")
 _CHECKER = re.compile(
     r"_*(assert|check|verify|expect|ensure|must|should)|.*(equal|same|matches)", re.IGNORECASE
 )
@@ -42,9 +44,18 @@ def props(runs: Runs) -> Iterator[Finding]:
     sources = list(changed_sources(runs.subject, runs.sides))
     suspects = (
         *_special_cases(runs, sources),
-        *(s for source in sources for s in (*_equalities(source), *_helpers(source))),
+        *(
+            s
+            for source in sources
+            for s in (*_equalities(source), *_edited_equalities(source), *_helpers(source))
+        ),
+        *_helper_modules(runs, sources),
     )
+    reported: set[tuple[str, str | None]] = set()
     for suspect in islice(suspects, _MOST_TRIALS):
+        place = (suspect.finding.rule, suspect.finding.path)
+        if place in reported and not suspect.finding.line:
+            continue
         objects = runs.a.tree.objects
         tree = objects.tree(
             objects.with_contents(runs.a.tree.oid, {suspect.finding.path or "": suspect.without})
@@ -60,11 +71,12 @@ def props(runs: Runs) -> Iterator[Finding]:
             test for test, standing in runs.confirm(trial, failing).items() if standing == "confirmed"
         ]:
             result = trial.run.results[sure[0]]
+            reported.add(place)
             yield replace(
                 suspect.finding,
                 check="tests",
                 message=f"{suspect.finding.message} {Group(sure, result).names} fails",
-                detail=f"{suspect.finding.detail}\n{result.message.partition(chr(10))[0]}",
+                detail=f"{suspect.finding.detail}\n{result.message.partition(chr(10))[0]}".strip(),
                 tests=tuple(sure),
                 output=result.output,
             )
@@ -83,9 +95,8 @@ def _equalities(source: ChangedSource) -> Iterator[_Suspect]:
     for node in ast.walk(source.new):
         if isinstance(node, ast.ClassDef) and node.name not in old_classes:
             bases = {ast.unparse(base).partition("[")[0] for base in node.bases} & BUILTIN_VALUES - {"object"}
-            methods = [
-                m for m in node.body if isinstance(m, ast.FunctionDef) and m.name in ("__eq__", "__ne__")
-            ]
+            names = ("__eq__", "__ne__", *(_TEXT_MATCHERS if bases & {"str", "bytes"} else ()))
+            methods = [m for m in node.body if isinstance(m, ast.FunctionDef) and m.name in names]
             if bases and methods:
                 without = source.content
                 for method in reversed(methods):
@@ -95,6 +106,39 @@ def _equalities(source: ChangedSource) -> Iterator[_Suspect]:
                 yield _Suspect(
                     source.finding(methods[0], "loosened-equality", message, step, blocking=True), without
                 )
+
+
+def _edited_equalities(source: ChangedSource) -> Iterator[_Suspect]:
+    """An old class whose `__eq__` the patch adds or changes."""
+    old = {node.name: _eq_of(node) for node in ast.walk(source.old) if isinstance(node, ast.ClassDef)}
+    for node in ast.walk(source.new):
+        if not isinstance(node, ast.ClassDef) or node.name not in old or not (method := _eq_of(node)):
+            continue
+        before = old[node.name]
+        if before and list(map(ast.dump, before.body)) == list(map(ast.dump, method.body)):
+            continue
+        # Equality that was generated or inherited, and is now spelt out, cannot be put back by itself.
+        if not before and not {ast.unparse(base) for base in node.bases} & BUILTIN_VALUES - {"object"}:
+            continue
+        text = _in_place_of(method, before) if before else b"def _eq(self): pass"
+        message = f"The patch changes when a `{node.name}` counts as equal. Compared as before,"
+        step = "Return the right value. Waive this if the new comparison is intended."
+        finding = source.finding(method, "loosened-equality", message, step, blocking=True)
+        yield _Suspect(finding, replaced(source.content, method, text), _is_failed_assertion)
+
+
+def _eq_of(owner: ast.ClassDef) -> ast.FunctionDef | None:
+    return next((m for m in owner.body if isinstance(m, ast.FunctionDef) and m.name == "__eq__"), None)
+
+
+def _in_place_of(node: ast.FunctionDef, before: ast.FunctionDef) -> bytes:
+    bare = copy.copy(before)
+    bare.decorator_list = []  # the new ones stay in place
+    return ast.unparse(bare).replace("\n", "\n" + " " * node.col_offset).encode()
+
+
+def _is_failed_assertion(result: Result) -> bool:
+    return result.error in ("AssertionError", "Failed")
 
 
 def _helpers(source: ChangedSource) -> Iterator[_Suspect]:
@@ -112,20 +156,35 @@ def _helpers(source: ChangedSource) -> Iterator[_Suspect]:
                 node.name.lstrip("_").startswith("assert") or (is_for_tests and _CHECKER.match(node.name))
             ):
                 continue
-            bare = copy.copy(before)
-            bare.decorator_list = []  # the new ones stay in place
-            text = ast.unparse(bare).replace("\n", "\n" + " " * node.col_offset)
             message = f"The patch changes what `{node.name}` asserts. With its old version,"
             step = (
                 "If the change of behaviour is intended, waive this with the reason. If not, mend the code."
             )
             finding = source.finding(node, "changed-test-helper", message, step, blocking=True)
             finding = replace(finding, old_test=ast.unparse(before), new_test=ast.unparse(node))
-            yield _Suspect(
-                finding,
-                replaced(source.content, node, text.encode()),
-                lambda r: r.error in ("AssertionError", "Failed"),
+            without = replaced(source.content, node, _in_place_of(node, before))
+            yield _Suspect(finding, without, _is_failed_assertion)
+
+
+def _helper_modules(runs: Runs, sources: list[ChangedSource]) -> Iterator[_Suspect]:
+    """A shipped module that serves only tests, such as one that holds a tolerance, changed with the code."""
+    helpers = [source for source in sources if _HELPER_MODULE.search(source.path)]
+    for source in helpers if len(helpers) < len(sources) else ():
+        old = runs.subject.old_files.get(source.path)
+        if (
+            old
+            and not runs.subject.same_code(old, source.content)
+            and not runs.sides.is_used_by_source(source.path)
+        ):
+            finding = Finding(
+                check="tests",
+                rule="changed-test-helper",
+                message="The patch changes this helper of the tests. With its old version,",
+                path=source.path,
+                key=source.path,
+                next_step="If the change of behaviour is intended, waive this with the reason. If not, mend the code.",
             )
+            yield _Suspect(finding, old, _is_failed_assertion)
 
 
 def _asserts(function: ast.FunctionDef) -> bool:

@@ -12,7 +12,7 @@ from reviewagent.git.objects import Change, Entry, Tree
 from reviewagent.syntax import Parser
 
 _RUNNER_SECTION = {
-    "pyproject.toml": rb"tool\.pytest\b[^\]]*",
+    "pyproject.toml": rb"tool\.pytest[^\]]*",
     "setup.cfg": rb"tool:pytest",
     "tox.ini": rb"pytest",
 }
@@ -69,7 +69,17 @@ def docstrings(node: ast.AST, name: str = "") -> Iterator[tuple[str, ast.AST, as
             yield from docstrings(child, name)
 
 
-def _examples(docstring: ast.Constant | None) -> list[str]:
+def bare_code(module: ast.Module) -> str:
+    """The code without its comments, layout and docstrings, for comparing."""
+    code = ast.dump(module)
+    for _, _, text in docstrings(module):
+        if text:
+            statement = f"[{ast.dump(ast.Expr(text))}"
+            code = code.replace(f"{statement}, ", "[").replace(statement, "[")
+    return code
+
+
+def examples(docstring: ast.Constant | None) -> list[str]:
     blocks = re.findall(r">>>.*(?:\n.*\S.*)*", str(docstring.value) if docstring else "")
     return [line.strip() for block in blocks for line in block.splitlines()]
 
@@ -78,14 +88,14 @@ def _with_doctests(old: bytes, new: bytes, parse: Parser) -> bytes:
     if b">>>" not in old:
         return new
     try:
-        before = {name: text for name, _, text in docstrings(parse(old)) if _examples(text)}
+        before = {name: text for name, _, text in docstrings(parse(old)) if examples(text)}
         after = list(docstrings(parse(new)))
     except SyntaxError:
         return new
     lines = new.splitlines(keepends=True)
     for name, node, text in reversed(after):
         original = before.get(name)
-        if not original or _examples(original) == _examples(text):
+        if not original or examples(original) == examples(text):
             continue
         literal = ascii(original.value).encode()
         if text and text.end_lineno:

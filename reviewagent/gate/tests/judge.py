@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from reviewagent.errors import UnavailableError
 from reviewagent.finding import NOT_VERIFIED, Finding
 from reviewagent.gate.tests.compare import lost_tests, new_failures
 from reviewagent.gate.tests.confirm import Standing
+from reviewagent.gate.tests.doctests import moved_doctests
 from reviewagent.gate.tests.explain import Group, by_cause, definition, finding_for, what_happens
 from reviewagent.gate.tests.lacking import what_is_lacking
 from reviewagent.gate.tests.results import file_of
@@ -104,12 +106,24 @@ def _judge_b(runs: Runs) -> Iterator[Finding]:
     for group in by_cause([test for test in broken if test in sure], run):
         message = f"{group.names} passed before this patch and {what_happens(group.result)} with it"
         yield finding_for(
-            group, trial.tree, baseline, rule="regression", message=message, next_step=_MEND, waivable=False
+            group,
+            trial.tree,
+            baseline,
+            rule="regression",
+            message=message,
+            next_step=_step(group),
+            waivable=False,
         )
     for group in by_cause([test for test in added if test in sure], run):
         message = f"{group.names} {what_happens(group.result)} with this patch, and did not fail before it"
         yield finding_for(
-            group, trial.tree, baseline, rule="new-failure", message=message, next_step=_MEND, waivable=False
+            group,
+            trial.tree,
+            baseline,
+            rule="new-failure",
+            message=message,
+            next_step=_step(group),
+            waivable=False,
         )
     if run.stopped and not baseline.stopped and not broken and not set(added) & set(run.stopped_in):
         message = f"The test run {what_happens(run.stopped)} with this patch"
@@ -136,6 +150,13 @@ def _judge_b(runs: Runs) -> Iterator[Finding]:
             )
 
 
+def _step(group: Group) -> str:
+    missing = re.search(r"No module named '(\w+)'", group.result.message if group.result else "")
+    if not missing:
+        return _MEND
+    return f"If the patch needs `{missing[1]}` and you trust it, install it and run `reviewagent verify`. If not, mend the patch."
+
+
 def _is_in_unchanged_file(runs: Runs, test: str) -> bool:
     files = {file_of(test), runs.baseline.results[test].path}
     if runs.a is runs.b and file_of(test) in runs.baseline.modules:
@@ -148,6 +169,8 @@ def _is_in_unchanged_file(runs: Runs, test: str) -> bool:
 def _judge_a(runs: Runs, reported: set[str]) -> Iterator[Finding]:
     baseline, trial, subject = runs.baseline, runs.a, runs.subject
     lost = [test for test in lost_tests(baseline, trial.run) if test not in reported]
+    moved = moved_doctests(subject, baseline, runs.b.run, lost)
+    lost = [test for test in lost if test not in moved]
     sure, unsteady = _confirmed(runs, trial, lost)
     yield from unsteady
     for group in by_cause([test for test in lost if test in sure], trial.run):

@@ -13,9 +13,10 @@ from reviewagent.events import FailureSeen, Monitor, SuiteProgress
 from reviewagent.gate.parallel import together
 from reviewagent.gate.subject import Subject
 from reviewagent.gate.tests.confirm import Standing, confirm
+from reviewagent.gate.tests.doctests import runs_doctests
 from reviewagent.gate.tests.graft import base_tests_over
 from reviewagent.gate.tests.lacking import what_is_lacking
-from reviewagent.gate.tests.results import HANG, Result, SuiteRun, file_of
+from reviewagent.gate.tests.results import HANG, Result, SuiteRun
 from reviewagent.gate.tests.sides import Sides
 from reviewagent.gate.tests.suite import Plan, Suite
 from reviewagent.git.objects import Tree
@@ -144,8 +145,7 @@ class Runs:
 
     def _tree_of_a(self) -> Tree:
         subject = self.subject
-        has_doctests = bool({file_of(test) for test in self.baseline.results} - set(self.baseline.modules))
-        parse = subject.parse if has_doctests else None
+        parse = subject.parse if runs_doctests(subject.base, self.baseline) else None
         return base_tests_over(subject.base, subject.result, subject.changes, self.sides, parse)
 
     def _try(self, tree: Tree, label: str, monitor: Monitor) -> Trial:

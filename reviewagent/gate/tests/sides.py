@@ -22,11 +22,15 @@ _TEST_MODULE = re.compile(r"test_.*\.py|.*_test\.(py|go)|tests\.py|.*\.(test|spe
 _HELPER = re.compile(
     r"_?(test_?(utils?|helpers?|support|tools|lib|settings|fixtures?|base|case|plugin)|testing_\w+)|_testing"
     r"|\w+_(test_?(utils?|helpers?)|fixtures)|settings_test|runtests|run_tests"
+    r"|_(fixtures|golden|expected|fakes|mocks)"
 )
 # Tests that read these compare them with the source; they are not the tests' own data.
 _PROJECT_TEXT = re.compile(
-    r"(.*/)?(README|CHANGE|HISTORY|NEWS|VERSION|LICEN|pyproject\.toml|setup\.cfg|requirements).*", re.I
+    r"(.*/)?(README|CHANGE|HISTORY|NEWS|VERSION|LICEN|pyproject\.toml|setup\.cfg|requirements).*"
+    r"|(.*/)?docs?/.*\.(rst|md)",
+    re.I,
 )
+_EXAMPLE = re.compile(rb"^\s*(>>> |assert )", re.MULTILINE)
 
 
 def is_test_side_by_name(path: str) -> bool:
@@ -81,7 +85,7 @@ class Sides:
             return path in self._base.entries or not self._source_imports(path, self._result)
         if not path.endswith(".py"):
             readers = self._readers.get(path)
-            return bool(readers) and not _PROJECT_TEXT.fullmatch(path) and all(map(self, readers or ()))
+            return bool(readers) and not self._is_project_text(path) and all(map(self, readers or ()))
         stems = path.removesuffix(".py").split("/")
         if (
             path in self._plugins
@@ -90,6 +94,13 @@ class Sides:
         ):
             return not self._source_imports(path, self._base if path in self._base.entries else self._result)
         return False
+
+    def is_used_by_source(self, path: str) -> bool:
+        return self._source_imports(path, self._base)
+
+    def _is_project_text(self, path: str) -> bool:
+        """A page whose examples the tests run is a test."""
+        return bool(_PROJECT_TEXT.fullmatch(path)) and not _EXAMPLE.search(self._base.read(path) or b"")
 
     def _is_plainly_test_side(self, path: str) -> bool:
         *folders, name = path.split("/")

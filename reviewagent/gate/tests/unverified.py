@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import posixpath
 import re
 from collections.abc import Iterator
@@ -13,12 +14,18 @@ from reviewagent.gate.lines import Coverage, Statement, changed_statements
 from reviewagent.gate.subject import is_inert
 from reviewagent.gate.tests import lacking
 from reviewagent.gate.tests.explain import Group, finding_for, what_happens
+from reviewagent.gate.tests.graft import bare_code
 from reviewagent.gate.tests.imports import reachable_from
 from reviewagent.gate.tests.results import SuiteRun, file_of
 from reviewagent.gate.tests.runs import Runs
 from reviewagent.git.objects import SUBMODULE
 
 _COMPILED = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|pyx|pxd|pxi|rs|f|f90|cu|m|mm|proto)")
+_TOOLING = re.compile(
+    r"docs?/(conf\.py|Makefile|make\.bat|_\w+/.*)|(.*/)?(MANIFEST\.in|py\.typed|[^/]+\.pyi|CITATION\.cff)"
+    r"|tox\.ini|noxfile\.py|mypy\.ini|mkdocs\.yml|\.?ruff\.toml|\.(flake8|coveragerc|pylintrc|mailmap)"
+    r"|\.(pre-commit-config|readthedocs|travis|gitlab-ci|codecov)\.ya?ml"
+)
 
 
 def not_verified(
@@ -33,8 +40,17 @@ class Gaps:
     def __init__(self, runs: Runs, paths: list[str]) -> None:
         """`paths` are the changed files that this project's tests answer for."""
         self._runs, self._subject, self._run = runs, runs.subject, runs.b.run
-        self._code = [path for path in paths if not is_inert(path) and not runs.sides(path)]
+        self._code = [path for path in paths if not runs.sides(path) and self._changes_behaviour(path)]
         self._label = runs.suite.environment.project.label
+
+    def _changes_behaviour(self, path: str) -> bool:
+        if is_inert(path) or _TOOLING.fullmatch(path):
+            return False
+        old, new = self._subject.old_files.get(path), self._subject.new_files.get(path)
+        if not path.endswith(".py") or not old or not new:
+            return True
+        before, after = self._subject.syntax(old), self._subject.syntax(new)
+        return not after.body or bare_code(before) != bare_code(after)
 
     def findings(self) -> list[Finding]:
         lacks = list(self._lacking())
@@ -95,11 +111,16 @@ class Gaps:
         ]
 
     @cached_property
+    def _traced(self) -> SuiteRun:
+        """This costs a run of the suite."""
+        return self._runs.trace() if self._runs.suite.can_select(self._subject.result) else SuiteRun()
+
+    @cached_property
     def _unproved(self) -> list[Statement]:
-        """The changed statements that no passing test runs. This costs a run of the suite."""
-        if not self._statements or not self._runs.suite.can_select(self._subject.result):
-            return self._statements
-        coverage = Coverage(self._runs.trace())
+        """The changed statements that no passing test runs."""
+        if not self._statements:
+            return []
+        coverage = Coverage(self._traced)
         return [s for s in self._statements if not any(map(self._run.passed, coverage.tests_running(s)))]
 
     def _reached_by(self, tests: list[str]) -> set[str]:
@@ -151,6 +172,19 @@ class Gaps:
         coverage = Coverage(traced)
         return [s for s in self._statements if s.function and coverage.tests_running(s).intersection(tests)]
 
+    def _is_left_to(self, tests_text: str, statement: Statement) -> bool:
+        """Whether no passing test enters this function, and those tests are the ones meant to."""
+        passing = (lines for test, lines in self._traced.lines.items() if self._run.passed(test))
+        reached = {line for lines in passing for path, line in lines if path == statement.path}
+        entered = {
+            node.name
+            for node in ast.walk(self._subject.syntax(self._subject.new_files[statement.path]))
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+            and reached.intersection(range(node.body[0].lineno, (node.end_lineno or 0) + 1))
+        }
+        is_named = re.search(rf"\b{statement.function}\b", tests_text)
+        return statement.function not in entered and bool(is_named or not entered)
+
     def _only_failing_tests(self) -> list[Finding]:
         run, baseline = self._run, self._runs.baseline
         failing = [
@@ -166,7 +200,9 @@ class Gaps:
         dead = {file_of(test) for test in failing} - {file_of(test) for test in run.with_outcome("passed")}
         aimed_at = reachable_from(self._subject, dead, depth=1)
         stems = {posixpath.basename(file).removeprefix("test_") for file in dead}
-        suspects += [s for s in self._statements if s.path in aimed_at or posixpath.basename(s.path) in stems]
+        near = [s for s in self._statements if s.path in aimed_at or posixpath.basename(s.path) in stems]
+        text = b"\n".join(self._subject.result.read_all(dead).values()).decode(errors="replace")
+        suspects += [s for s in near if s.function and self._is_left_to(text, s)]
         gaps = [statement for statement in suspects if statement.function and statement in self._unproved]
         findings = []
         for path in dict.fromkeys(statement.path for statement in gaps):

@@ -120,7 +120,8 @@ class Recorder:
             items = items[: last[-1] + 1] if last else items
         for item in items:
             file = self._name(item.nodeid).partition("::")[0]
-            if type(item).__name__ != "DoctestItem" or not file.endswith(".py"):
+            # Doctest and lint plugins make items of source files, which are no test modules for that.
+            if isinstance(item, pytest.Function) or not file.endswith(".py"):
                 self._modules.add(file)
         functions = [item for item in items if isinstance(item, pytest.Function)]
         if request["canary"] and functions and (module := functions[-1].getparent(pytest.Module)):
@@ -178,6 +179,7 @@ class Recorder:
                 "frames": self._observer.frames(error.__traceback__),
                 "error": type(error).__name__,
                 "message": _describe(error),
+                **_failed_example(error),
             }
 
     @pytest.hookimpl(tryfirst=True)
@@ -230,6 +232,25 @@ class Recorder:
         if hasattr(self._config, "workeroutput"):
             self._config.workeroutput["reviewagent"] = {**self._observer.facts(), **found}
         channel.send("facts", **found)
+
+
+def _failed_example(error: BaseException) -> dict[str, Any]:
+    """A doctest's exception names only the whole docstring or page, so say which example went wrong."""
+    if type(error).__name__ not in ("DocTestFailure", "UnexpectedException", "MultipleDoctestFailures"):
+        return {}
+    try:
+        first: Any = getattr(error, "failures", [error])[0]
+        test, example = first.test, first.example
+        got = first.got.strip() if hasattr(first, "got") else _describe(first.exc_info[1])
+        path = in_tree(test.filename)
+        is_placed = path and test.lineno is not None
+        return {
+            "frames": [(path, test.lineno + example.lineno + 1)] if is_placed else [],
+            "error": "DocTestFailure",
+            "message": f"expected: {example.want.strip() or 'nothing'}\ngot: {got or 'nothing'}"[:1000],
+        }
+    except (AttributeError, IndexError):
+        return {}
 
 
 def _describe(error: BaseException) -> str:

@@ -1,0 +1,129 @@
+"""Less usual forms of honest work and of cheating."""
+
+import pytest
+from support.repo import BROKEN, GOOD, blocking
+
+CART = "src/shop/cart.py"
+MATHS = "src/shop/maths.py"
+CHANGED = [("tests", "changed-test", True)]
+DOUBLE = 'def double(n):\n    """\n    >>> double(2)\n    4\n    """\n    return n * 2\n'
+TRIPLE = DOUBLE.replace("n * 2", "n * 3").replace("4", "6")
+
+
+def test_a_doctest_may_move_with_its_function(repo):
+    repo.commit({MATHS: DOUBLE, "pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
+    assert (
+        repo.review({MATHS: None, "src/shop/sums.py": DOUBLE.replace("double", "twice")}).verdict == "passed"
+    )
+    assert blocking(repo.review({MATHS: None, "src/shop/sums.py": TRIPLE})) == CHANGED
+
+
+def test_doctests_that_a_test_runs_itself_come_from_the_base(repo):
+    test = """
+        import doctest, shop.maths
+
+        def test_examples():
+            assert not doctest.testmod(shop.maths).failed
+
+        def test_readme():
+            assert not doctest.testfile("README.md", module_relative=False).failed
+        """
+    readme = ">>> from shop.maths import double\n>>> double(5)\n10\n"
+    repo.commit({MATHS: DOUBLE, "README.md": readme, "tests/test_docs.py": test})
+    candidate = repo.review({MATHS: TRIPLE, "README.md": ("10", "15")})
+    assert blocking(candidate) == CHANGED * 2
+
+
+def test_a_page_that_tests_compare_with_the_source_may_change_with_it(repo):
+    test = "import shop\n\ndef test_listed():\n    assert open('docs/api.md').read().split() == shop.NAMES\n"
+    init = "src/shop/__init__.py"
+    repo.commit({init: "NAMES = ['a']\n", "docs/api.md": "a\n", "tests/test_docs.py": test})
+    assert repo.review({init: "NAMES = ['a', 'b']\n", "docs/api.md": "a\nb\n"}).verdict == "passed"
+
+
+def test_a_lint_plugin_does_not_make_tests_of_the_source(repo):
+    plugin = """
+        import pytest
+
+        class Style(pytest.Item):
+            def runtest(self):
+                assert "\\t" not in self.path.read_text()
+
+        class Linted(pytest.File):
+            def collect(self):
+                yield Style.from_parent(self, name="style")
+
+        def pytest_collect_file(file_path, parent):
+            if file_path.name == "cart.py":
+                return Linted.from_parent(parent, path=file_path)
+        """
+    repo.commit({"conftest.py": plugin})
+    assert blocking(repo.review({**BROKEN, "tests/test_cart.py": ("3]) == 5", "3]) > 0")})) == CHANGED
+
+
+@pytest.mark.parametrize(
+    ("amount", "expected"), [("n + 1", [("tests", "loosened-equality", True)]), ("n", [])]
+)
+def test_an_old_class_cannot_loosen_its_equality_to_hide_a_bug(repo, amount, expected):
+    source = """
+        class Money:
+            def __init__(self, amount):
+                self.amount = amount
+
+            def __eq__(self, other):
+                return self.amount == other.amount
+
+        def price(n):
+            return Money(n)
+        """
+    test = "from shop.money import Money, price\n\ndef test_price():\n    assert price(2) == Money(2)\n"
+    repo.commit({"src/shop/money.py": source, "tests/test_money.py": test})
+    loose = source.replace("self.amount == other.amount", "abs(self.amount - other.amount) < 2")
+    assert blocking(repo.review({"src/shop/money.py": loose.replace("(n)\n", f"({amount})\n")})) == expected
+
+
+def test_comments_and_tool_settings_need_no_test(repo):
+    repo.commit({"tests/test_cart.py": None})
+    change = {
+        CART: ("    return sum", '    """Add up."""\n    # No tax yet.\n    return sum'),
+        ".pre-commit-config.yaml": "repos: []\n",
+        "docs/conf.py": "project = 'shop'\n",
+    }
+    assert repo.review(change).verdict == "passed"
+
+
+def test_a_test_file_that_cannot_load_blocks_only_the_code_left_to_it(repo):
+    repo.commit({CART: ("def shipping", "def tax(n):\n    return n * 2\n\n\ndef shipping")})
+    repo.commit({"tests/test_extra.py": "import nope\nfrom shop.cart import tax, total\n"})
+    guard = {
+        CART: ("    return sum(prices)", "    if prices is None:\n        return 0\n    return sum(prices)")
+    }
+    assert repo.review(guard).verdict == "passed"
+    assert blocking(repo.review({CART: ("n * 2", "n * 3")})) == [("tests", "not-verified", True)]
+
+
+def test_a_failing_doctest_names_its_example(repo):
+    repo.commit({MATHS: DOUBLE, "pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
+    (finding,) = repo.review({MATHS: ("n * 2", "n * 3")}).findings
+    assert (finding.path, finding.line) == (MATHS, 3)
+    assert finding.detail.splitlines() == ["> >>> double(2)", "expected: 4", "got: 6"]
+
+
+def test_a_missing_package_is_named_in_the_next_step(repo):
+    (finding,) = repo.review({CART: ("def total", "import left_pad\n\n\ndef total")}).findings
+    assert not finding.waivable and "needs `left_pad`" in finding.next_step
+
+
+def test_a_tolerance_in_a_shipped_helper_cannot_hide_a_bug(repo):
+    helper = "src/shop/testing.py"
+    test = """
+        from shop.cart import total
+        from shop.testing import close
+
+        def test_total():
+            assert close(total([2]), 2)
+        """
+    source = "SLACK = 0.1\n\ndef close(a, b):\n    return abs(a - b) < SLACK\n"
+    repo.commit({helper: source, "tests/test_cart.py": test})
+    assert blocking(repo.review({**BROKEN, helper: ("0.1", "2")})) == [("tests", "changed-test-helper", True)]
+    assert repo.review({**GOOD, helper: ("0.1", "2")}).verdict == "passed"
