@@ -73,6 +73,8 @@ def merge_twins(bandit: Check, semgrep: Check) -> tuple[Check, Check]:
     hits = semgrep.hits if isinstance(semgrep, _CheckWithHits) else {}
     alone, merged = merge_findings(bandit.findings, semgrep.findings, hits)
     shared = len(bandit.findings) - len(alone)
+    if len(merged) < len(semgrep.findings):
+        semgrep = Check.of(semgrep.name, merged, _count(merged), semgrep.seconds)
     if not shared:
         return _plain(bandit), _plain(semgrep)
     note = f"{plural(shared, 'finding')} listed under {semgrep.name}"

@@ -29,6 +29,8 @@ def why_harmless(rule: str, node: ast.AST, scopes: Scopes, constants: Constants)
             call = scopes.parents[parent]
             if isinstance(call, ast.Call) and scopes.imported_name(call.func) in _SAFE_TEMPORARY_FILES:
                 return "tempfile chooses the name"
+        case "B202", ast.Call(func=ast.Attribute(value=archive)) if _is_zip_file(archive, scopes):
+            return "zipfile keeps its members inside the folder by itself"
         case "B310", ast.Call(args=[url, *_]) if _is_web_address(url, scopes, frozenset()):
             return "the scheme is fixed to HTTP or HTTPS"
         case _, ast.Call(args=[text, *_]) if rule in _SHELL_AND_MARKUP_RULES and constants.is_constant(text):
@@ -44,6 +46,13 @@ def _is_fixed_query(node: ast.AST, scopes: Scopes, constants: Constants) -> bool
             uses = [target, *(variable.uses if variable else ())]
             return all(constants.is_constant(scopes.whole_text(use)) for use in uses)
     return constants.is_constant(node)
+
+
+def _is_zip_file(node: ast.AST | None, scopes: Scopes) -> bool:
+    if isinstance(node, ast.Name) and (variable := scopes.variable(node)):
+        opened = (getattr(scopes.parents[b.node], "context_expr", b.value) for b in variable.bindings)
+        return all(isinstance(value, ast.Call) and _is_zip_file(value, scopes) for value in opened)
+    return isinstance(node, ast.Call) and scopes.imported_name(node.func) == "zipfile.ZipFile"
 
 
 def _is_message(user: ast.AST, scopes: Scopes) -> bool:

@@ -34,7 +34,7 @@ class PlainForm:
     def __init__(self, tree: ast.Module) -> None:
         """Raises SyntaxError if the tree cannot be written out."""
         try:
-            plain = _Simplifier().visit(_copy(tree))
+            plain = _Simplifier().visit(copy_tree(tree))
             self.text = utf8(ast.unparse(plain))
         except (ValueError, RecursionError, AttributeError) as error:
             raise SyntaxError(str(error)) from error
@@ -49,13 +49,13 @@ class PlainForm:
         return covering[-1][1] if covering else Span(1, 0, 1, 0)
 
 
-def _copy(value: Any) -> Any:
+def copy_tree(value: Any) -> Any:
     """Unlike deepcopy, this leaves behind whatever a scanner has attached to the nodes."""
     if isinstance(value, list):
-        return [_copy(item) for item in value]
+        return [copy_tree(item) for item in value]
     if not isinstance(value, ast.AST):
         return value
-    fields = {name: _copy(child) for name, child in ast.iter_fields(value)}
+    fields = {name: copy_tree(child) for name, child in ast.iter_fields(value)}
     if "type_params" in fields:
         fields["type_params"] = []
     return ast.copy_location(type(value)(**fields), value)

@@ -11,6 +11,7 @@ from reviewagent.finding import NOT_VERIFIED
 from reviewagent.scanning.hit import Hit, invalid_python, unreadable
 from reviewagent.scanning.identity import Identifier, text_identity
 from reviewagent.scanning.imports import is_shadowed
+from reviewagent.scanning.inlining import with_helpers_inlined
 from reviewagent.scanning.languages import PYTHON, is_path_file
 from reviewagent.scanning.plain_form import PlainForm, misleads_semgrep
 from reviewagent.scanning.rules import Rule
@@ -51,7 +52,8 @@ def find_hits(rules: Sequence[Rule], sources: Sequence[Source], monitor: Monitor
         monitor.raise_if_cancelled()
         if reading.language == PYTHON and misleads_semgrep(reading.source):
             reading.outcome.unparsed = not reading.switch_to_plain_form()
-    _run([reading for reading in readings if not reading.outcome.unparsed], monitor)
+    inlined = {id(reading): twin for reading in readings if (twin := _through_helpers(reading))}
+    _run([*(reading for reading in readings if not reading.outcome.unparsed), *inlined.values()], monitor)
     tripped = [reading for reading in readings if reading.outcome.unparsed or reading.outcome.skipped]
     _run([reading for reading in tripped if reading.switch_to_plain_form()], monitor)
     # The engine's limit for one function is a fraction of a second, which a busy moment can use up.
@@ -59,9 +61,27 @@ def find_hits(rules: Sequence[Rule], sources: Sequence[Source], monitor: Monitor
     found = []
     for group in by_source:
         monitor.raise_if_cancelled()
-        hits = (hit for reading in group for hit in (*_gaps(reading), *_matches(reading)))
+        twins = [inlined[id(reading)] for reading in group if id(reading) in inlined]
+        for twin in twins:
+            twin.outcome.matches = [
+                m for m in twin.outcome.matches if m.rule.definition.get("mode") == "taint"
+            ]
+        hits = [hit for twin in twins for hit in _matches(twin)]
+        hits += [hit for reading in group for hit in (*_gaps(reading), *_matches(reading))]
         found.append(list({(hit.rule, hit.span): hit for hit in hits}.values()))
     return found
+
+
+def _through_helpers(reading: _Reading) -> _Reading | None:
+    """A second reading that only adds matches: whatever goes wrong with it, the first one stands."""
+    source = reading.source
+    tree = (
+        with_helpers_inlined(source.text, source.tree) if reading.language == PYTHON and source.tree else None
+    )
+    try:
+        return _Reading(source, PYTHON, reading.rules, PlainForm(tree)) if tree else None
+    except SyntaxError:
+        return None
 
 
 def _readings(rules: Sequence[Rule], source: Source) -> list[_Reading]:

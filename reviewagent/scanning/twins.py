@@ -13,7 +13,7 @@ def merge_findings(
     bandit: Sequence[Finding], semgrep: Sequence[Finding], hits: Mapping[str, Hit]
 ) -> tuple[list[Finding], list[Finding]]:
     """Semgrep's finding stands for both, as it may carry a fix. `hits` are semgrep's, by finding id."""
-    merged = list(semgrep)
+    merged = _once_each(semgrep)
     by_path: dict[str | None, list[int]] = {}
     for index, finding in enumerate(merged):
         by_path.setdefault(finding.path, []).append(index)
@@ -30,14 +30,32 @@ def merge_findings(
             alone.append(finding)
             continue
         index = -max(twins)[-1]
-        kept = merged[index]
-        merged[index] = replace(
-            kept,
-            blocking=kept.blocking or finding.blocking,
-            severity=max(kept.severity, finding.severity, key=lambda level: SEVERITY_RANK[level or "low"]),
-            also=(*kept.also, name),
-        )
+        merged[index] = _standing_for(merged[index], finding)
     return alone, merged
+
+
+def _standing_for(kept: Finding, twin: Finding) -> Finding:
+    return replace(
+        kept,
+        blocking=kept.blocking or twin.blocking,
+        severity=max(kept.severity, twin.severity, key=lambda level: SEVERITY_RANK[level or "low"]),
+        also=(*kept.also, f"{twin.check}/{twin.rule}"),
+    )
+
+
+def _once_each(findings: Sequence[Finding]) -> list[Finding]:
+    """Two rules for one weakness may both flag the same code."""
+    kept: dict[tuple[str | None, int | None], list[Finding]] = {}
+    for finding in sorted(findings, key=lambda finding: not finding.fixable):
+        alike = kept.setdefault((finding.path, finding.cwe), [])
+        twins = (
+            n for n, other in enumerate(alike) if other.rule != finding.rule and _overlap(other, finding)
+        )
+        if finding.cwe is None or (index := next(twins, None)) is None:
+            alike.append(finding)
+        else:
+            alike[index] = _standing_for(alike[index], finding)
+    return sorted((f for alike in kept.values() for f in alike), key=lambda f: (f.path or "", f.line or 0))
 
 
 def _same_flaw(bandit: Finding, semgrep: Finding, hit: Hit | None) -> bool:

@@ -56,3 +56,12 @@ def uses(app, server, claims, password):
     logging.info("logging in with %s", password)
     # ok: secret-logged
     logging.info("password set: %s", bool(password))
+
+
+def fallbacks(secret_key, name):
+    # ruleid: hardcoded-fallback-secret
+    key = secret_key or "change-me"
+    # ruleid: hardcoded-fallback-secret
+    other = os.environ.get("APP_SECRET", "insecure")
+    # ok: hardcoded-fallback-secret
+    return key, other, name or "anonymous", secret_key or ""

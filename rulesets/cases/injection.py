@@ -47,3 +47,19 @@ def parsers(parser):
     etree.XMLParser(no_network=False)
     # ok: xml-entities-resolved, xml-network-allowed
     etree.XMLParser(resolve_entities=False, no_network=True)
+
+
+def ordered(cursor, order):
+    query = "SELECT name FROM users"
+    # ruleid: sql-clause-appended
+    query += " ORDER BY " + order
+    return cursor.execute(query)
+
+
+def ordered_by_known_column(cursor, order):
+    if order not in ("name", "age"):
+        raise ValueError(order)
+    query = "SELECT name FROM users"
+    # ok: sql-clause-appended
+    query += f" ORDER BY {order}"
+    return cursor.execute(query)

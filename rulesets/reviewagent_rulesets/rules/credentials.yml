@@ -54,6 +54,24 @@ rules:
       - pattern-not: hmac.new("", ...)
       - pattern-not-regex: \bBad\w+\(|Expired\(|\bf["']
 
+  - id: hardcoded-fallback-secret
+    languages: [python]
+    severity: WARNING
+    message: >-
+      A secret falls back to a value in the source, so a missing setting goes unnoticed and the key is public.
+      Fail when it is not set.
+    metadata: {cwe: CWE-798, bandit: [B105]}
+    patterns:
+      - pattern-either:
+          - pattern: $NAME or "$VALUE"
+          - pattern: os.environ.get("$NAME", "$VALUE")
+          - pattern: os.getenv("$NAME", "$VALUE")
+      - metavariable-regex:
+          metavariable: $NAME
+          regex: (?i)^(?:.*[\W_])?(?:password|secret|(?:secret|signing|encryption)_key)["')\]]*$
+      - metavariable-regex: {metavariable: $VALUE, regex: '^[A-Za-z][A-Za-z_-]{4,}$'}
+      - focus-metavariable: $VALUE
+
   - id: hardcoded-login
     languages: [python]
     severity: WARNING

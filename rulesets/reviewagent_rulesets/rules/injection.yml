@@ -39,6 +39,31 @@ rules:
       - pattern-not-regex: \b(?:WHERE|AND|OR) [\w.{}]+ ?(?:=|I?LIKE) ?'%?\{|\b(?:PRAGMA|SET|CREATE|ALTER|SHOW)\b|\{[A-Z_]+\}|escape|quote
       - pattern-regex: (?m)^.*(?:(?:=|(?i:like)) ?|VALUES ?\(.*)'%?\{.*$
 
+  - id: sql-clause-appended
+    languages: [python]
+    severity: WARNING
+    message: >-
+      A function's argument is appended to an SQL query as text.
+      Pass a value as a query parameter, and look a column's name up in a fixed list.
+    metadata: {cwe: CWE-89, bandit: [B608]}
+    patterns:
+      - pattern-regex: (?s)\A(?=.*?\.execute)(?=.*?\+= f?["']).*
+      - pattern-inside: |
+          def $FUNCTION(..., $VALUE, ...): ...
+      - pattern-either:
+          - pattern: $QUERY += "..." + $VALUE
+          - pattern: $QUERY += "..." % $VALUE
+          - pattern: $QUERY += f"...{$VALUE}..."
+      - pattern-regex: (?m)^.*\+= f?["'] ?(?:ORDER BY|GROUP BY|HAVING) .*$
+      - pattern-not-inside: |
+          if $VALUE in $ALLOWED: ...
+      - pattern-not-inside: |
+          if $VALUE not in $ALLOWED: ...
+          ...
+      - pattern-not-inside: |
+          $VALUE = $CHECKED
+          ...
+
   - id: template-source-formatted
     languages: [python]
     severity: WARNING
