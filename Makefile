@@ -2,7 +2,7 @@ BIN := .venv/bin
 SOURCE := reviewagent lsp/reviewagent_lsp tui/reviewagent_tui rulesets/reviewagent_rulesets
 LLAMA := .tools/llama
 
-.PHONY: help demo setup test test-llama test-pythons screenshots lint sandbox
+.PHONY: help demo setup test test-llama test-pythons screenshots corpus lint sandbox
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -30,6 +30,10 @@ test-pythons: setup ## Test the gate on projects with Python 3.9 to 3.14 and pyt
 screenshots: setup ## Make the pictures in docs/images again
 	@command -v rsvg-convert >/dev/null || scripts/install-packages.sh librsvg2-bin fonts-firacode
 	$(BIN)/python scripts/screenshots.py
+
+corpus: setup ## Score the gate on the patch corpus and on real releases (downloads sdists)
+	PATH="$(CURDIR)/$(BIN):$$PATH" python benchmarks/corpus/score.py
+	PATH="$(CURDIR)/$(BIN):$$PATH" python benchmarks/corpus/replay.py
 
 lint: .venv/.installed-dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

@@ -19,3 +19,12 @@ def tui_command(candidate_id: str | None) -> None:
     from reviewagent_tui.app import run
 
     run(Path.cwd(), candidate_id)
+
+
+@click.command("lsp")
+@click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # some editors always pass it
+def lsp_command() -> int:
+    """Serve the Language Server Protocol on stdin and stdout."""
+    from reviewagent_lsp.server import serve
+
+    return serve()

@@ -35,6 +35,7 @@ _COMMANDS = {
     },
     "Front ends": {
         "tui": ("front_ends", "Do the whole job in a full-screen interface"),
+        "lsp": ("front_ends", "Serve an editor over the Language Server Protocol"),
     },
     "Set up": {
         "demo": ("demo", "See the whole job on a sample project"),
