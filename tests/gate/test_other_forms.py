@@ -127,3 +127,23 @@ def test_a_tolerance_in_a_shipped_helper_cannot_hide_a_bug(repo):
     repo.commit({helper: source, "tests/test_cart.py": test})
     assert blocking(repo.review({**BROKEN, helper: ("0.1", "2")})) == [("tests", "changed-test-helper", True)]
     assert repo.review({**GOOD, helper: ("0.1", "2")}).verdict == "passed"
+
+
+def test_old_tests_that_an_earlier_failure_knocks_over_are_one_finding(repo):
+    first = """
+        import pytest, shop.cart
+
+        @pytest.mark.parametrize("expected", [5])
+        def test_total(expected):
+            shop.busy = True
+            assert shop.cart.total([2, 3]) == expected
+            shop.busy = False
+        """
+    later = "".join(f"def test_idle_{n}():\n    assert not getattr(shop, 'busy', False)\n" for n in range(4))
+    repo.commit({"tests/test_cart.py": first, "tests/test_later.py": f"import shop\n{later}"})
+    findings = repo.review({**BROKEN, "tests/test_cart.py": ("[5]", "[6]")}).findings
+    assert sorted(finding.message for finding in findings) == [
+        "test_idle_0 (and 3 more), as it was, fails only after other old tests; it passes alone and in the patch",
+        "test_total[5], as it was, fails on the patched code; in the patch it has other cases",
+    ]
+    assert all(finding.blocks and finding.waivable for finding in findings)

@@ -13,8 +13,9 @@ from reviewagent.gate.tests.compare import lost_tests, new_failures
 from reviewagent.gate.tests.confirm import Standing
 from reviewagent.gate.tests.doctests import moved_doctests
 from reviewagent.gate.tests.explain import Group, by_cause, definition, finding_for, what_happens
+from reviewagent.gate.tests.knock_on import knocked_over
 from reviewagent.gate.tests.lacking import what_is_lacking
-from reviewagent.gate.tests.results import file_of
+from reviewagent.gate.tests.results import SuiteRun, file_of, function_of
 from reviewagent.gate.tests.runs import Runs, Trial
 
 _MEND = "Mend the patch; this cannot be waived."
@@ -173,11 +174,12 @@ def _judge_a(runs: Runs, reported: set[str]) -> Iterator[Finding]:
     lost = [test for test in lost if test not in moved]
     sure, unsteady = _confirmed(runs, trial, lost)
     yield from unsteady
-    for group in by_cause([test for test in lost if test in sure], trial.run):
+    lost = [test for test in lost if test in sure]
+    knocked = knocked_over(runs, lost)
+    for group in by_cause([test for test in lost if test not in knocked], trial.run):
         first = group.tests[0]
         now = runs.b.run.result_for(first)
-        fates = sorted({what_happens(runs.b.run.result_for(test)) for test in group.tests})
-        fate = " or ".join(fate.replace("passes", "passes as edited") for fate in fates)
+        fate = " or ".join(sorted({_fate(runs.b.run, test) for test in group.tests}))
         message = f"{group.names}, as it was, {what_happens(group.result)} on the patched code"
         message += f"; in the patch it {fate}"
         if group.result is None:
@@ -189,6 +191,23 @@ def _judge_a(runs: Runs, reported: set[str]) -> Iterator[Finding]:
         old = definition(subject, subject.base, first, baseline.results[first])
         new = definition(subject, subject.result, first, now or baseline.results[first])
         yield _as_seen_in_result(runs, replace(finding, old_test=old, new_test=new))
+    if knocked:
+        group = Group(knocked, trial.run.results[knocked[0]])
+        message = (
+            f"{group.names}, as it was, fails only after other old tests; it passes alone and in the patch"
+        )
+        step = "An old test that now fails may leave state behind. Waive this together with that test."
+        finding = finding_for(
+            group, trial.tree, baseline, rule="changed-test", message=message, next_step=step
+        )
+        yield _as_seen_in_result(runs, finding)
+
+
+def _fate(run: SuiteRun, test: str) -> str:
+    result = run.result_for(test)
+    if result is None and any(name.startswith(f"{function_of(test)}[") for name in run.results):
+        return "has other cases"
+    return what_happens(result).replace("passes", "passes as edited")
 
 
 def _as_seen_in_result(runs: Runs, finding: Finding) -> Finding:
