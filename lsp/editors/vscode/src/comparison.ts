@@ -1,0 +1,70 @@
+// A candidate's file in the native side-by-side diff, and the buttons above it.
+import { basename } from "node:path";
+import { commands, type Disposable, type Tab, TabInputTextDiff, Uri, window, workspace } from "vscode";
+import { type Action, type Candidate, OFFERS } from "./candidate";
+import type { Server } from "./server";
+import { inert } from "./text";
+
+const SCHEME = "reviewagent";
+
+interface Version {
+  id: string;
+  path: string;
+  side: "base" | "result";
+}
+
+// The URI's own path only names the tab and chooses the syntax colours.
+const uriOf = (version: Version) =>
+  Uri.from({ scheme: SCHEME, path: `/${version.path}`, query: JSON.stringify(version) });
+const versionAt = (uri: Uri): Version => JSON.parse(uri.query);
+
+export const comparedIn = (tab?: Tab) => (tab?.input instanceof TabInputTextDiff ? tab.input.modified : undefined);
+
+export function candidateAt(server: Server, uri?: Uri): Candidate | undefined {
+  return uri?.scheme === SCHEME ? server.find(versionAt(uri).id) : undefined;
+}
+
+/** Open the file at `path`, or else the only one, or else the one that the person picks. */
+export async function compare(server: Server, { id }: Candidate, path?: string): Promise<void> {
+  const files = await server.files(id);
+  const choices = files.map((file) => ({ label: inert(file.path), description: inert(file.notes.join(", ")), file }));
+  const file =
+    files.find((file) => file.path === path || files.length === 1) ??
+    (await window.showQuickPick(choices, { title: "Compare which file?" }))?.file;
+  if (!file) return;
+  // Approve takes every file, and a change of mode or name shows in no line.
+  const notes = [id, ...(files.length > 1 ? [`file ${files.indexOf(file) + 1} of ${files.length}`] : []), ...file.notes];
+  await commands.executeCommand(
+    "vscode.diff",
+    uriOf({ id, path: file.oldPath ?? file.path, side: "base" }),
+    uriOf({ id, path: file.path, side: "result" }),
+    inert(`${basename(file.path)} (${notes.join(", ")})`),
+  );
+}
+
+export function registerComparison(server: Server): Disposable[] {
+  const offering = (action: Action) =>
+    window.tabGroups.all
+      .flatMap((group) => group.tabs.map(comparedIn))
+      .filter((uri) => {
+        const candidate = candidateAt(server, uri);
+        return candidate && OFFERS[action](candidate);
+      })
+      .map(String);
+  const placeButtons = () => {
+    void commands.executeCommand("setContext", "reviewagent.canApprove", offering("approve"));
+    void commands.executeCommand("setContext", "reviewagent.canReject", offering("reject"));
+  };
+  return [
+    server.onDidChange(placeButtons),
+    window.tabGroups.onDidChangeTabs(placeButtons),
+    workspace.registerTextDocumentContentProvider(SCHEME, {
+      async provideTextDocumentContent(uri) {
+        const { id, path, side } = versionAt(uri);
+        const { text, binary } = await server.file(id, path, side);
+        // Naming the side keeps two different binary files from looking equal.
+        return binary ? `Binary file (${side}), not shown.\n` : (text ?? "");
+      },
+    }),
+  ];
+}
