@@ -2,7 +2,7 @@ BIN := .venv/bin
 SOURCE := reviewagent lsp/reviewagent_lsp tui/reviewagent_tui rulesets/reviewagent_rulesets
 LLAMA := .tools/llama
 
-.PHONY: help demo setup test test-llama test-pythons screenshots corpus lint sandbox
+.PHONY: help demo setup test test-llama test-editors test-vscode vsix test-pythons screenshots corpus lint sandbox
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -23,6 +23,18 @@ test: setup ## Run the tests on every core; ARGS="-k undo" goes to pytest
 test-llama: setup ## Test against a real llama.cpp server (needs micromamba and 1.1 GB)
 	tests/llama/setup.sh $(LLAMA)
 	REVIEWAGENT_LLAMA_DIR=$(LLAMA) $(BIN)/pytest -m llama tests/llama
+
+test-editors: setup ## Test the settings for Helix and Emacs in the real editors (needs micromamba)
+	tests/editors/setup.sh .tools helix=25.07.1 emacs=30.2
+	$(BIN)/pytest -m editors tests/editors $(ARGS)
+
+test-vscode: setup vsix ## Test the extension in real VS Code (needs micromamba and npm)
+	tests/editors/setup.sh .tools code-server=4.114.0
+	tests/editors/setup-browser.sh .tools/playwright
+	$(BIN)/pytest -m vscode tests/editors $(ARGS)
+
+vsix: ## Build the VS Code extension, .tools/vsix/reviewagent.vsix (needs npm)
+	lsp/editors/vscode/package.sh .tools/vsix
 
 test-pythons: setup ## Test the gate on projects with Python 3.9 to 3.14 and pytest 7 to 9 (needs micromamba)
 	scripts/test-pythons.sh

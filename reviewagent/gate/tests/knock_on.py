@@ -19,7 +19,7 @@ def knocked_over(runs: Runs, lost: list[str]) -> list[str]:
     for test in lost:
         if test in trial.run.results and runs.b.run.passed(test):
             by_file.setdefault(file_of(test), []).append(test)
-    found = []
+    found: list[str] = []
     for file in [file for file in by_file if file != file_of(lost[0])][:_MOST_FILES]:
         alone = runs.suite.run(trial.tree, Plan(only=by_file[file]), runs.monitor)
         found += filter(alone.passed, by_file[file])
