@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from reviewagent.candidate import Applied, Candidate
 from reviewagent.events import Monitor
@@ -20,7 +20,9 @@ from reviewagent.workflow.desk import Desk
 
 if TYPE_CHECKING:
     from reviewagent.agent.trajectory import Trajectory
+    from reviewagent.commit import CommitReport
     from reviewagent.workflow.proposals import Proposal
+    from reviewagent.workflow.tidying import Freed
 
 
 class Service:
@@ -64,6 +66,21 @@ class Service:
 
     def diff(self, candidate: Candidate, context: int = 3) -> list[FileDiff]:
         return file_diffs(self._desk.objects, candidate.base, candidate.result, context)
+
+    def compare(self, first: Candidate, second: Candidate) -> list[FileDiff]:
+        """From one result to the other, in the files that either candidate changes."""
+        objects = self._desk.objects
+        changes = [change for one in (first, second) for change in objects.changes(one.base, one.result)]
+        touched = {path for change in changes for path in change.paths}
+        diffs = file_diffs(objects, first.result, second.result)
+        return [diff for diff in diffs if touched.intersection(diff.change.paths)]
+
+    def draft(self, candidate_id: str) -> dict[str, Any]:
+        """What a front end saved of an unfinished review. The gate never reads it."""
+        return self._desk.cache.get(f"draft {candidate_id}") or {}
+
+    def save_draft(self, candidate_id: str, draft: Mapping[str, Any]) -> None:
+        self._desk.cache.put(f"draft {candidate_id}", draft)
 
     def patch(self, candidate: Candidate) -> bytes:
         """The change as a patch that `git apply` takes."""
@@ -127,7 +144,9 @@ class Service:
     ) -> Candidate:
         from reviewagent.workflow.scans import rule_fixes
 
-        return self._submit(rule_fixes(self._desk, self._desk.snapshot(), paths, only, monitor), monitor)
+        return self._submit(
+            rule_fixes(self._desk, self._desk.snapshot(), paths, [only] if only else [], monitor), monitor
+        )
 
     def revise(
         self, candidate_id: str, comment: str, monitor: Monitor, *, profile: str | None = None
@@ -150,6 +169,15 @@ class Service:
         from reviewagent.workflow.proposals import from_edit
 
         return self._submit(from_edit(self._desk, self.candidate(candidate_id), contents), monitor)
+
+    def reopen(self, candidate_id: str, monitor: Monitor) -> Candidate:
+        """Review an undone or rejected change again."""
+        from reviewagent.workflow.proposals import Proposal
+
+        old = self.candidate(candidate_id)
+        base = self._desk.objects.tree(old.base)
+        again = Proposal(base, old.result, old.origin, old.task, old.promised_test, run=old.run)
+        return self._submit(again, monitor)
 
     def _submit(self, proposal: Proposal, monitor: Monitor) -> Candidate:
         from reviewagent.workflow.verification import submit
@@ -219,3 +247,26 @@ class Service:
         from reviewagent.workflow.applying import undo
 
         return undo(self._desk, candidate_id, before_write)
+
+    # The hook, and housekeeping
+
+    def check_commit(self, index: Path | None, monitor: Monitor) -> CommitReport:
+        """Check what `index` (by default the usual one) would commit, and propose fixes if that is blocked."""
+        from reviewagent.workflow.commits import check_commit
+
+        return check_commit(self._desk, index, monitor)
+
+    def install_hook(self) -> tuple[Path, bool]:
+        from reviewagent.git.hook_file import install
+
+        return install(self._desk.repository)
+
+    def uninstall_hook(self) -> tuple[Path, bool]:
+        from reviewagent.git.hook_file import uninstall
+
+        return uninstall(self._desk.repository)
+
+    def collect_garbage(self, days: float, *, pending: bool = False) -> Freed:
+        from reviewagent.workflow.tidying import collect_garbage
+
+        return collect_garbage(self._desk, days, pending=pending)

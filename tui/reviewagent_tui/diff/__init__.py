@@ -1,0 +1,1 @@
+"""The diff: its rows, their colours, and the widget that shows them."""

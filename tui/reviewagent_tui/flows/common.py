@@ -1,0 +1,82 @@
+"""The steps that flows share."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
+from textual.screen import Screen
+
+from reviewagent import wording
+from reviewagent.candidate import Candidate
+from reviewagent.errors import RefusedError
+from reviewagent.events import Monitor
+from reviewagent_tui.board import is_open
+from reviewagent_tui.dialogs import Wait
+from reviewagent_tui.jobs import Job
+from reviewagent_tui.screen import ReviewScreen
+
+Result = TypeVar("Result")
+VIA = "tui"
+
+
+def refusal(message: str) -> RefusedError:
+    return RefusedError("not-now", message)
+
+
+def shown_candidate(screen: ReviewScreen) -> Candidate:
+    if not isinstance(candidate := screen.detail.entry, Candidate):
+        raise refusal("Choose a candidate first.")
+    return candidate
+
+
+def idle_candidate(screen: ReviewScreen) -> Candidate:
+    candidate = shown_candidate(screen)
+    if screen.board.run_of(candidate):
+        raise refusal("It is still being worked on. Wait, or press x to cancel.")
+    return candidate
+
+
+def require_open(candidate: Candidate) -> Candidate:
+    if not is_open(candidate):
+        raise refusal(f"This candidate is closed. {wording.standing(candidate)}")
+    return candidate
+
+
+async def require_model(screen: ReviewScreen) -> None:
+    if not await asyncio.to_thread(screen.board.service.has_model):
+        raise refusal(
+            "No model is configured. Set REVIEWAGENT_BASE_URL and REVIEWAGENT_MODEL, and start again. "
+            "Opening a patch (o) and the rules' own fixes (S) need none."
+        )
+
+
+async def ask(screen: ReviewScreen, dialog: Screen[Result]) -> Result:
+    return await screen.app.push_screen_wait(dialog)
+
+
+async def wait_for(screen: ReviewScreen, title: str, work: Callable[[Monitor], Result]) -> Result:
+    job = Job(title)
+    await screen.app.push_screen(dialog := Wait(job))
+    try:
+        result = await screen.board.jobs.run(job, work)
+        await screen.board.reload()
+        job.monitor.raise_if_cancelled()
+        return result
+    finally:
+        if screen.app.is_running and dialog.is_attached:
+            dialog.end()
+
+
+async def propose(
+    screen: ReviewScreen, title: str, work: Callable[[Monitor], Candidate], about: str | None = None
+) -> Candidate:
+    run = Job(title, about)
+    candidate = await screen.board.perform(run, work)
+    for step in run.steps:
+        if step.kind == "notice":
+            screen.notify(step.text, timeout=10)
+    if screen.board.chosen_id != candidate.id:
+        screen.notify(f"{(candidate.verdict or 'unverified').capitalize()}: {wording.title(candidate)}")
+    return candidate

@@ -1,0 +1,69 @@
+"""Which keys the footer offers, the most useful first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from textual.widget import Widget
+
+from reviewagent.candidate import Candidate
+from reviewagent_tui.bars import Hint
+from reviewagent_tui.board import Entry, is_open
+from reviewagent_tui.diff.view import DiffView
+from reviewagent_tui.jobs import Job
+from reviewagent_tui.keys import COMMANDS
+from reviewagent_tui.page import Page
+
+_ACTIONS = {command.keys.partition(",")[0]: command.action for command in COMMANDS} | {
+    "^p": "app.command_palette",
+    "esc": "back",
+}
+
+
+def hints(entry: Entry | None, run: Job | None, diff: DiffView, focused: Widget | None) -> list[Hint]:
+    labels = [
+        *_next_steps(entry, run, diff),
+        *_in_pane(entry, diff, focused),
+        "^p commands",
+        "q quit",
+        "? help",
+    ]
+    pairs = (label.split(" ", 1) for label in labels)
+    return [Hint(key, label, _ACTIONS.get(key, "")) for key, label in pairs]
+
+
+def _next_steps(entry: Entry | None, run: Job | None, diff: DiffView) -> Iterator[str]:
+    if run:
+        yield "x dismiss" if run.failure else "x cancel"
+    elif isinstance(entry, Candidate) and entry.state == "applied":
+        yield "z undo"
+    elif isinstance(entry, Candidate) and is_open(entry):
+        if diff.draft.comments:
+            yield "C send"
+        if diff.draft.left_out:
+            yield "p propose"
+        elif entry.verdict in (None, "error"):
+            yield "V verify"
+        elif entry.verdict == "blocked":
+            yield "w waive" if entry.can_pass else "2 evidence"
+        elif entry.state == "pending":
+            yield "a approve"
+        elif not entry.in_place:
+            yield "a apply"
+        yield "d reject"
+    elif isinstance(entry, Candidate) and entry.state != "superseded":
+        yield "V reopen"
+
+
+def _in_pane(entry: Entry | None, diff: DiffView, focused: Widget | None) -> list[str]:
+    if focused is diff:
+        if diff.range_start is not None:
+            return ["c comment", "y copy", "esc deselect"]
+        moves = ["n next match"] * bool(diff.search) + ["] hunk", "r reviewed"]
+        if isinstance(entry, Candidate) and is_open(entry) and not entry.in_place:
+            moves += ["c comment", "space leave out", "e edit"]
+        return [*moves, "s split", "/ search", "> context", "+ zoom"]
+    if isinstance(focused, Page) and entry:
+        return ["enter unfold", "1 diff", "+ zoom", "esc back"]
+    starts = ["t task", "o open", "f failing test", "S scan"]
+    return [*starts, "= compare"] if isinstance(entry, Candidate) else starts

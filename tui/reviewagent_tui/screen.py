@@ -1,0 +1,133 @@
+"""The main screen: it keeps the panes in step with the board, and hands keys to whatever acts on them."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Container
+from textual.screen import Screen
+
+from reviewagent.candidate import Candidate
+from reviewagent_tui import keys
+from reviewagent_tui.bars import KeyBar
+from reviewagent_tui.board import Board
+from reviewagent_tui.feedback import start
+from reviewagent_tui.hints import hints
+from reviewagent_tui.jobs import explain
+from reviewagent_tui.panes.detail import Detail
+from reviewagent_tui.panes.lists import FileList, QueueList
+from reviewagent_tui.rows import RowView
+
+
+class ReviewScreen(Screen[None]):
+    AUTO_FOCUS = "QueueList"
+    BINDINGS: ClassVar[list[BindingType]] = [*keys.bindings(keys.COMMANDS), ("escape", "back")]
+
+    def __init__(self, board: Board) -> None:
+        super().__init__()
+        self.board = board
+        self.queue, self.files, self.detail = QueueList(board), FileList(), Detail(board)
+        self._keys = KeyBar()
+        self._panes = Container(Container(self.queue, self.files, id="side"), self.detail, id="panes")
+        self._poll_failure = ""
+
+    def compose(self) -> ComposeResult:
+        yield self._panes
+        yield self._keys
+
+    def on_mount(self) -> None:
+        self.board.on_change = self.update
+        self.update()
+        self.set_interval(0.1, self._show_progress)
+        self.set_interval(0.5, partial(start, self, self._poll))
+        self.set_interval(30, self.queue.refresh)  # for the ages
+
+    def update(self) -> None:
+        if not self.app.is_running or not self.detail.is_attached:
+            return
+        self.queue.update()
+        self.detail.update()
+        entry, diff = self.detail.entry, self.detail.diff
+        self.files.update(diff.files, diff.draft, entry.findings if isinstance(entry, Candidate) else ())
+        self._offer_keys()
+
+    def _offer_keys(self) -> None:
+        entry, diff = self.detail.entry, self.detail.diff
+        self._keys.offer(hints(entry, self.board.run_of(entry), diff, self.focused))
+
+    def _show_progress(self) -> None:
+        if runs := self.board.active_runs:
+            for run in runs:
+                run.take_events()
+            self.update()
+
+    async def _poll(self) -> None:
+        try:
+            await self.board.reload()
+        except Exception as error:
+            # Say it once, not twice a second.
+            if self._poll_failure != explain(error):
+                self._poll_failure = explain(error)
+                raise
+        else:
+            self._poll_failure = ""
+            await self.board.advise()
+
+    def on_detail_loaded(self) -> None:
+        self.update()
+
+    def on_descendant_focus(self) -> None:
+        self._offer_keys()
+
+    def on_row_view_moved(self, event: RowView.Moved) -> None:
+        diff = self.detail.diff
+        if event.control is self.files:
+            diff.go_to_file(self.files.cursor)
+        elif event.control is diff and diff.row and self.focused is not self.files:
+            self.files.place_cursor(diff.row.file)
+        self._offer_keys()
+
+    def on_row_view_opened(self, event: RowView.Opened) -> None:
+        detail = self.detail
+        if event.control is self.queue:
+            self.set_focus(detail.view)
+        elif event.control is self.files:
+            detail.switch_to("diff")
+        elif event.control is detail.page and (finding := detail.page.finding):
+            if finding.path in {file.path for file in detail.diff.files}:
+                detail.switch_to("diff")
+                self.call_after_refresh(detail.diff.go_to_finding, finding)
+            else:
+                self.notify("That finding is not in a file that the patch changes.")
+
+    def action_flow(self, name: str) -> None:
+        # The dialogs are slow to import, and the first screen needs none.
+        from reviewagent_tui.flows import FLOWS
+
+        start(self, partial(FLOWS[name], self))
+
+    async def action_diff(self, action: str) -> None:
+        if self.detail.diff.files:
+            if self.focused is not self.detail.diff:
+                self.detail.switch_to("diff")
+            await self.detail.diff.run_action(action)
+
+    def action_tab(self, tab: str) -> None:
+        self.detail.switch_to(tab)
+
+    def action_step(self, step: int) -> None:
+        self.queue.move_to(self.queue.cursor + step)
+
+    def action_zoom(self) -> None:
+        self.set_focus(self.detail.view)
+        self._panes.toggle_class("zoomed")
+
+    def action_back(self) -> None:
+        self.app.clear_notifications()
+        if not self.detail.diff.back_out():
+            self._panes.remove_class("zoomed")
+            self.set_focus(self.queue)
+        self._offer_keys()
