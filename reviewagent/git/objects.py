@@ -177,7 +177,10 @@ class Objects:
         """Copy these trees' objects out of the user's repository, where `git gc` may drop them."""
         kept = self.folder / "kept"
         kept.mkdir(exist_ok=True)
-        if not (wanted := [tree for tree in trees if not (kept / tree).exists()]):
+        wanted = [tree for tree in trees if not (kept / tree).exists()]
+        for tree in set(trees).difference(wanted):
+            (kept / tree).touch()  # so that pruning sees it is in use again
+        if not wanted:
             return
         recent = sorted(os.scandir(kept), key=lambda marker: marker.stat().st_mtime)[-2:]
         revisions = "\n".join([*wanted, *(f"^{marker.name}" for marker in recent), ""])

@@ -49,6 +49,14 @@ class Candidates:
             "unknown-id", f"There is no candidate `{prefix}`. `reviewagent list` shows them all."
         )
 
+    def closed_before(self, moment: float, *, pending: bool) -> list[str]:
+        """The ids of those that nobody is waiting on; with `pending`, of undecided ones too."""
+        statement = (
+            "SELECT id, state FROM candidates WHERE worktree = ? AND updated < ? AND state != 'approved'"
+        )
+        rows = self._database.query(statement, (self._worktree, moment))
+        return [found for found, state in rows if pending or state != "pending"]
+
     def revision(self) -> tuple[int, float]:
         """Changes whenever any candidate does, in any process."""
         count, latest = self._database.query("SELECT count(*), total(updated) FROM candidates")[0]

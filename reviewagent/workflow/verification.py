@@ -11,6 +11,8 @@ from reviewagent.events import Monitor, Notice, Proposed
 from reviewagent.finding import NOT_VERIFIED
 from reviewagent.gate.setup import Setup
 from reviewagent.gate.subject import Subject
+from reviewagent.project.cache_size import keep_under
+from reviewagent.settings.user import cache_folder, load_user_settings
 from reviewagent.workflow.decisions import require_open
 from reviewagent.workflow.desk import Desk
 from reviewagent.workflow.proposals import Proposal, register, supersede
@@ -80,6 +82,7 @@ def _verify(
     with keeping(candidate):
         subject = subject_of(setup, candidate.result, candidate.promised_test)
         evidence = run_gate(subject, setup, desk.cache, monitor, fresh=fresh)
+    keep_under(cache_folder(), load_user_settings().cache_gigabytes, setup.checkouts.folder)
     with desk.database.transaction():
         # Someone may have decided while the gate ran.
         is_open = desk.candidates.get(candidate.id).state in ("pending", "approved")

@@ -1,0 +1,37 @@
+"""Remove old rows. The audit log stays whole, and so does the evidence that a person decided on."""
+
+from __future__ import annotations
+
+import json
+
+from reviewagent.store.database import Database
+
+
+def remove(database: Database, candidate_ids: list[str], cutoff: float) -> None:
+    chosen = (json.dumps(candidate_ids),)
+    among = "IN (SELECT value FROM json_each(?))"
+    database.query(f"DELETE FROM candidates WHERE id {among}", chosen)
+    database.query(f"DELETE FROM waivers WHERE candidate {among}", chosen)
+    database.query(f"DELETE FROM writes WHERE candidate {among}", chosen)
+    decided = "SELECT candidate FROM audit WHERE action IN ('approved', 'waived')"
+    database.query(f"DELETE FROM evidence WHERE candidate {among} AND candidate NOT IN ({decided})", chosen)
+    # A run stays for `usage`; its conversation goes with its last candidate.
+    in_use = (
+        "SELECT json_extract(details, '$.run') FROM candidates WHERE json_extract(details, '$.run') NOTNULL"
+    )
+    emptied = "trajectory = json_set(trajectory, '$.messages', json('[]'))"
+    database.query(f"UPDATE runs SET {emptied} WHERE NOT open AND id NOT IN ({in_use})")
+    database.query("DELETE FROM cache WHERE created < ?", (cutoff,))
+
+
+def trees_in_use(database: Database) -> set[str]:
+    """Of every work tree, since they share one store."""
+    trees = {tree for pair in database.query("SELECT base, result FROM candidates") for tree in pair}
+    for (details,) in database.query("SELECT details FROM runs WHERE open"):
+        trees |= {json.loads(details)[name] for name in ("base", "start")}
+    return trees
+
+
+def shrink(database: Database) -> None:
+    database.query("VACUUM")
+    database.query("PRAGMA wal_checkpoint(TRUNCATE)")
