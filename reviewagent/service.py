@@ -21,8 +21,16 @@ from reviewagent.workflow.desk import Desk
 if TYPE_CHECKING:
     from reviewagent.agent.trajectory import Trajectory
     from reviewagent.commit import CommitReport
+    from reviewagent.workflow.live_scan import LiveScanner
     from reviewagent.workflow.proposals import Proposal
     from reviewagent.workflow.tidying import Freed
+
+
+def live_scanner() -> LiveScanner:
+    """Scans unsaved text, in any folder. Keep it: it holds each project's rules."""
+    from reviewagent.workflow.live_scan import LiveScanner
+
+    return LiveScanner()
 
 
 class Service:

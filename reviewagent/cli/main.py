@@ -36,9 +36,11 @@ _COMMANDS = {
     "Front ends": {
         "tui": ("front_ends", "Do the whole job in a full-screen interface"),
         "lsp": ("front_ends", "Serve an editor over the Language Server Protocol"),
+        "hook": ("hook", "Check a commit; `hook install` makes git do so"),
     },
     "Set up": {
         "demo": ("demo", "See the whole job on a sample project"),
+        "gc": ("tidying", "Free old candidates and caches"),
     },
 }
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from reviewagent import wording
 from reviewagent.candidate import Candidate
 from reviewagent.cli.style import OUTCOME_STYLE, Painter
-from reviewagent.finding import Finding
+from reviewagent.finding import Check, Finding
 from reviewagent.git.diff import FileDiff
 from reviewagent.text import visible_line
 
@@ -51,14 +51,17 @@ def evidence_lines(candidate: Candidate, paint: Painter, *, full: bool = False) 
 def check_lines(candidate: Candidate, paint: Painter) -> Iterator[str]:
     for check in candidate.checks:
         outcome = wording.check_outcome(candidate, check)
-        if check.name == "advice" and outcome in ("pending", "skipped"):
-            continue
-        style = OUTCOME_STYLE.get(outcome, "dim")
-        first, *rest = paint.prose(check.summary, 23) or [""]
-        took = paint(f"  {check.seconds:.1f}s", "dim") if check.seconds >= 0.05 and not rest else ""
-        mark, word = paint(_MARKS.get(outcome, "-"), style), paint(f"{outcome:<8}", style)
-        yield f"  {mark} {check.name:<10}{word} {first.lstrip()}{took}"
-        yield from rest
+        if check.name != "advice" or outcome not in ("pending", "skipped"):
+            yield from check_line(check, outcome, paint)
+
+
+def check_line(check: Check, outcome: str, paint: Painter) -> Iterator[str]:
+    style = OUTCOME_STYLE.get(outcome, "dim")
+    first, *rest = paint.prose(check.summary, 23) or [""]
+    took = paint(f"  {check.seconds:.1f}s", "dim") if check.seconds >= 0.05 and not rest else ""
+    mark, word = paint(_MARKS.get(outcome, "-"), style), paint(f"{outcome:<8}", style)
+    yield f"  {mark} {check.name:<10}{word} {first.lstrip()}{took}"
+    yield from rest
 
 
 def finding_lines(

@@ -30,7 +30,7 @@ sys.stdout.write(json.dumps(dump(ast.parse(sys.stdin.buffer.read()))))
 _STAND_INS = {"TemplateStr": "JoinedStr", "Interpolation": "FormattedValue", "TypeAlias": "Assign"}
 
 
-def parser_for(interpreter: Interpreter | None, sandbox: Callable[[], Sandbox]) -> Parser:
+def parser_for(newer_python: Callable[[], Interpreter | None], sandbox: Callable[[], Sandbox]) -> Parser:
     """Tries our own parser, then the project's. Callers share the trees, and must not change them."""
 
     @lru_cache(maxsize=64)
@@ -38,7 +38,7 @@ def parser_for(interpreter: Interpreter | None, sandbox: Callable[[], Sandbox]) 
         try:
             return parse_python(source)
         except SyntaxError:
-            if not interpreter:
+            if not (interpreter := newer_python()):
                 raise
             mounts = [Mount(part, part) for part in interpreter.parts]
             argv = [str(interpreter.executable), "-I", "-S", "-W", "ignore", "-c", _DUMP]

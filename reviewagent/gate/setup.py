@@ -15,6 +15,7 @@ from reviewagent.git.objects import Tree
 from reviewagent.git.repository import Repository
 from reviewagent.project.checkouts import Checkouts
 from reviewagent.project.environment import Environment, discover_environment
+from reviewagent.project.interpreter import Interpreter
 from reviewagent.project.layout import projects_of
 from reviewagent.sandbox.bubblewrap import Bubblewrap
 from reviewagent.sandbox.protocol import Sandbox
@@ -62,10 +63,11 @@ class Setup:
 
     @cached_property
     def parse(self) -> Parser:
-        newest = max(
-            (e.interpreter for e in self.environments.values()), key=lambda interpreter: interpreter.version
-        )
-        return parser_for(newest if newest.version > sys.version_info[:2] else None, lambda: self.sandbox)
+        return parser_for(self._newer_python, lambda: self.sandbox)
+
+    def _newer_python(self) -> Interpreter | None:
+        newest = max((e.interpreter for e in self.environments.values()), key=lambda found: found.version)
+        return newest if newest.version > sys.version_info[:2] else None
 
     @cached_property
     def rule_files(self) -> dict[str, bytes]:

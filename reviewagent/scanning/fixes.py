@@ -27,17 +27,17 @@ def fix_files(
     files: Mapping[str, bytes],
     monitor: Monitor,
     *,
-    only: Finding | None = None,
+    only: Sequence[Finding] = (),
     is_test_side: Callable[[str], bool],
 ) -> RuleFixes:
     """Fix what can be fixed, or just `only`. In test-side files, only what would block is fixed unasked."""
 
     def is_wanted(each: Flagged) -> bool:
         if only:
-            return each.finding.id == only.id
+            return each.finding.id in {finding.id for finding in only}
         return not each.hit.suppressed and (each.finding.blocking or not each.test_side)
 
-    chosen = [file for file in sorted(files.items()) if only is None or file[0] == only.path]
+    chosen = [file for file in sorted(files.items()) if not only or file[0] in {f.path for f in only}]
     result = RuleFixes({}, [])
     for flagged in scanner.flag("semgrep", chosen, monitor, threshold="medium", is_test_side=is_test_side):
         monitor.raise_if_cancelled()

@@ -72,11 +72,17 @@ class Advice(Table):
 
 
 @dataclass(frozen=True)
+class Hook(Table):
+    tests: bool = False
+
+
+@dataclass(frozen=True)
 class Policy(Table):
     tests: Suite = field(default_factory=Suite)
     projects: list[Project] = field(default_factory=list)
     scans: Scans = field(default_factory=Scans)
     advice: Advice = field(default_factory=Advice)
+    hook: Hook = field(default_factory=Hook)
     waivers: bool = True
 
     def __post_init__(self) -> None:

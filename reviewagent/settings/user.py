@@ -17,6 +17,8 @@ class RepositorySettings(Table):
     # Read-only, at their own paths. A relative one is inside the repository.
     mounts: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
+    # Whether the hook may ask the model for a fix where no rule has one.
+    hook_agent: bool = False
 
     @property
     def relaxed(self) -> tuple[str, ...]:

@@ -37,12 +37,11 @@ def scan(desk: Desk, paths: Sequence[str], monitor: Monitor) -> list[Finding]:
 
 
 def rule_fixes(
-    desk: Desk, base: Tree, paths: Sequence[str], only: Finding | None, monitor: Monitor
+    desk: Desk, base: Tree, paths: Sequence[str], only: Sequence[Finding], monitor: Monitor
 ) -> Proposal:
     setup = desk.setup(base)
-    fixes = fix_files(
-        setup.scanner, _files(desk, base, paths), monitor, only=only, is_test_side=setup.sides(base)
-    )
+    files = base.read_all({f.path or "" for f in only}) if only else _files(desk, base, paths)
+    fixes = fix_files(setup.scanner, files, monitor, only=only, is_test_side=setup.sides(base))
     if not fixes.files:
         raise RefusedError(
             "no-change", "No rule has a fix for this code. `reviewagent scan` shows all findings."

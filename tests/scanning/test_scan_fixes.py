@@ -14,7 +14,7 @@ def is_test_side(path: str) -> bool:
 
 
 def fix(scanner: Scanner, files: Mapping[str, bytes], only: Finding | None = None) -> RuleFixes:
-    return fix_files(scanner, files, Monitor(), only=only, is_test_side=is_test_side)
+    return fix_files(scanner, files, Monitor(), only=[only] if only else [], is_test_side=is_test_side)
 
 
 def assert_fixed(scanner: Scanner, cases: Mapping[bytes, bytes]) -> None:

@@ -133,6 +133,8 @@ def _exclusions(path: str, data: bytes) -> set[bytes]:
 def _loosenings(old: Policy, new: Policy) -> Iterator[str]:
     if new.waivers and not old.waivers:
         yield "waivers are turned on"
+    if old.hook.tests and not new.hook.tests:
+        yield "the hook no longer runs the tests"
     if SEVERITY_RANK[new.scans.severity] > SEVERITY_RANK[old.scans.severity]:
         yield f"only {new.scans.severity} findings would block"
     if dropped := set(old.scans.rules) - set(new.scans.rules):

@@ -1,0 +1,29 @@
+"""What the pre-commit hook found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from reviewagent.candidate import Candidate, Verdict
+from reviewagent.finding import Check, Finding
+
+APPROVAL = "approval"
+
+
+@dataclass(frozen=True)
+class CommitReport:
+    """It is never stored, and so is never a verdict for `apply`."""
+
+    checks: tuple[Check, ...]
+    # Candidates to look at next: proposed fixes, or what was copied in without approval.
+    candidates: tuple[Candidate, ...] = ()
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for check in self.checks for finding in check.findings]
+
+    @property
+    def verdict(self) -> Verdict:
+        if any(finding.blocks for finding in self.findings):
+            return "blocked"
+        return "error" if any(check.status == "error" for check in self.checks) else "passed"
