@@ -1,0 +1,70 @@
+"""A finding as a diagnostic, and as hover help."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lsprotocol import types
+
+from reviewagent import wording
+from reviewagent.candidate import ADVICE
+from reviewagent.finding import Finding
+from reviewagent.text import visible, visible_line
+from reviewagent_lsp.markup import markdown_block, markdown_text
+
+
+class Mark(NamedTuple):
+    """A finding at its place in an open document."""
+
+    finding: Finding
+    range: types.Range
+
+
+def _cwe_url(cwe: int) -> str:
+    return f"https://cwe.mitre.org/data/definitions/{cwe}.html"
+
+
+def diagnostic(mark: Mark, *, in_gate: bool) -> types.Diagnostic:
+    finding, levels = mark.finding, types.DiagnosticSeverity
+    if not finding.blocks:
+        level = levels.Hint if finding.waived else levels.Information
+    else:
+        level = levels.Error if in_gate or finding.severity == "high" else levels.Warning
+    return types.Diagnostic(
+        range=mark.range,
+        message=("Waived: " if finding.waived else "") + visible(finding.message),
+        severity=level,
+        code=visible_line(finding.rule),
+        code_description=types.CodeDescription(_cwe_url(finding.cwe)) if finding.cwe else None,
+        source=finding.check if finding.check != ADVICE else "reviewagent advice",
+        data={"finding": finding.id, "fixable": finding.fixable},
+    )
+
+
+def hover(marks: Sequence[Mark], at: types.Position, *, markdown: bool) -> types.Hover | None:
+    here = [mark for mark in marks if mark.range.start <= at <= mark.range.end]
+    if not here:
+        return None
+    if markdown:
+        kind, text = types.MarkupKind.Markdown, "\n\n---\n\n".join(_markdown(m.finding) for m in here)
+    else:
+        kind, text = types.MarkupKind.PlainText, "\n\n".join(_plain(m.finding) for m in here)
+    return types.Hover(types.MarkupContent(kind, text), here[0].range)
+
+
+def _markdown(finding: Finding) -> str:
+    parts = [
+        f"**{markdown_text(wording.rule_label(finding))}**",
+        markdown_text(finding.message),
+        finding.detail and markdown_block(finding.detail),
+        markdown_text(finding.next_step),
+        finding.cwe and f"[CWE-{finding.cwe}]({_cwe_url(finding.cwe)})",
+    ]
+    return "\n\n".join(str(part) for part in parts if part)
+
+
+def _plain(finding: Finding) -> str:
+    link = _cwe_url(finding.cwe) if finding.cwe else ""
+    parts = [wording.rule_label(finding), finding.message, finding.detail, finding.next_step, link]
+    return visible("\n".join(filter(None, parts)))

@@ -1,0 +1,120 @@
+"""Write a candidate as a diff under its verdict and evidence.
+
+Every line that is not the diff starts with `#`. Text from patches, tasks and models is indented there,
+so it cannot pass for the seal or for a line that the person typed.
+"""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from difflib import unified_diff
+from typing import NamedTuple
+
+from reviewagent import wording
+from reviewagent.candidate import ADVICE, Candidate
+from reviewagent.finding import Finding
+from reviewagent.git.diff import FileDiff
+from reviewagent.text import visible, visible_line
+
+_MOST_LINES = 20
+_MOST_NOTES = 30
+# Vim obeys modelines in the first and last five lines, so those hold only our own words.
+_FOOTER = (
+    "#",
+    "# Decide with this document's code actions.",
+    "# To give your own words, add a line that starts with one of these, then pick the action:",
+    '#   "# reason: "   why you waive a finding',
+    '#   "# revise: "   what the agent should change',
+)
+
+
+class Row(NamedTuple):
+    """One line of the diff itself."""
+
+    text: str
+    path: str
+    hunk: int | None = None
+    # Its line in the result, and that line's own text.
+    line: int | None = None
+    code: str = ""
+
+
+def diff_rows(diffs: Sequence[FileDiff]) -> list[Row]:
+    rows = []
+    for diff in diffs:
+        change, path = diff.change, diff.path
+        old, new = (visible_line(name or path) for name in (change.old_path, change.new_path))
+        heads = [f"diff --git a/{old} b/{new}", *(f"({visible_line(note)})" for note in diff.notes)]
+        heads += [f"--- a/{old}" if change.old else "--- /dev/null"]
+        heads += [f"+++ b/{new}" if change.new else "+++ /dev/null"]
+        rows += [Row(head, path, None if diff.hunks else 0) for head in heads]
+        for index, hunk in enumerate(diff.hunks):
+            rows.append(Row(visible(hunk.header.removesuffix("\r")), path, index))
+            for line in hunk.lines():
+                code = line.text.removesuffix("\r")
+                rows.append(Row(line.sign + visible(code), path, index, line.new_number, code))
+    return rows
+
+
+def render(candidate: Candidate, rows: Sequence[Row]) -> str:
+    header = (f"# {line}".rstrip() for line in _header(candidate))
+    text = "\n".join([*header, *(row.text for row in rows), ""])
+    # Emacs looks for file variables only after the last form feed.
+    page_break = "\f\n" if "local variables:" in text.lower() else ""
+    return text + page_break + "\n".join([*_FOOTER, ""])
+
+
+def _header(candidate: Candidate) -> Iterator[str]:
+    yield f"{(candidate.verdict or 'not verified').upper()}. {wording.standing(candidate)}"
+    yield f"Candidate {candidate.id}, {candidate.state}, from {candidate.origin}: {wording.size(candidate)}"
+    yield f"Seal {candidate.seal}"
+    yield ""
+    yield "Task"
+    yield from _quoted(candidate.task.strip(), 2)
+    yield ""
+    yield "Checks"
+    for check in candidate.checks:
+        outcome = wording.check_outcome(candidate, check)
+        if check.name != ADVICE or outcome not in ("pending", "skipped"):
+            yield f"  {check.name:<10} {outcome:<8} {visible_line(check.summary)}"
+    if candidate.evidence and candidate.evidence.relaxed:
+        yield f"  Sandbox relaxed by your settings: {visible_line(', '.join(candidate.evidence.relaxed))}"
+    for finding in candidate.findings:
+        if finding.blocking:
+            yield ""
+            yield from _blocking(finding, candidate.waivers.get(finding.id, ""))
+    if notes := [finding for finding in candidate.findings if not finding.blocking]:
+        yield ""
+        yield "Notes, which do not block"
+        for note in notes[:_MOST_NOTES]:
+            yield f"  [{note.id}] {visible_line(': '.join(filter(None, [note.place, note.message])))}"
+        if len(notes) > _MOST_NOTES:
+            yield f"  and {len(notes) - _MOST_NOTES:,} more: reviewagent show {candidate.id} --full"
+    yield ""
+
+
+def _blocking(finding: Finding, reason: str) -> Iterator[str]:
+    standing = "Waived" if finding.waived else "Blocks" if finding.waivable else "Blocks, cannot be waived"
+    yield f"[{finding.id}] {standing}: {visible_line(finding.place)} ({wording.rule_label(finding)})"
+    yield from _prose(finding.message)
+    if finding.waived:
+        yield from _prose(f"Reason: {reason}")
+        return
+    yield from _quoted(finding.detail, 4)
+    if finding.old_test and finding.old_test != finding.new_test:
+        yield "  The old test (-) and the new (+):"
+        changes = unified_diff(
+            finding.old_test.split("\n"), (finding.new_test or "").split("\n"), lineterm=""
+        )
+        yield from _quoted("\n".join(list(changes)[3:]), 4)
+    yield from _prose(finding.next_step)
+
+
+def _prose(text: str) -> list[str]:
+    return textwrap.wrap(visible(text), 100, initial_indent="  ", subsequent_indent="  ")
+
+
+def _quoted(text: str, indent: int) -> list[str]:
+    lines = visible(text).split("\n") if text else []
+    return [" " * indent + line for line in lines[:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES)]

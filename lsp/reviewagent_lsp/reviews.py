@@ -1,0 +1,154 @@
+"""Keep diff documents, and what the editor knows of candidates, in step with the store."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import re
+import tempfile
+import time
+from pathlib import Path
+
+from reviewagent import wording
+from reviewagent.candidate import Candidate
+from reviewagent_lsp.buffers import Buffer
+from reviewagent_lsp.diagnostics import diagnostic
+from reviewagent_lsp.diff_document import Row, diff_rows, render
+from reviewagent_lsp.diff_view import DiffView
+from reviewagent_lsp.editor import Editor
+from reviewagent_lsp.jobs import Jobs
+from reviewagent_lsp.projects import Project, Projects
+
+_NAME = re.compile(r".*/reviewagent/diffs/([0-9a-f]+)(-[0-9a-f]+)?\.diff", re.DOTALL)
+_KEEP_SECONDS = 7 * 86_400
+_KEPT_DIFFS = 16
+
+
+def candidate_id_of(path: Path) -> str | None:
+    """The candidate that this file is the diff document of."""
+    match = _NAME.fullmatch(path.as_posix())
+    return match[1] if match else None
+
+
+def summary(candidate: Candidate) -> str:
+    verdict = (candidate.verdict or "not verified").capitalize()
+    return f"{verdict}: {wording.title(candidate)} ({candidate.id}). {wording.standing(candidate)}"
+
+
+class Reviews:
+    def __init__(self, editor: Editor, jobs: Jobs, projects: Projects) -> None:
+        self._editor, self._jobs, self._projects = editor, jobs, projects
+        self.notify_changes = False
+        self._started = time.time()
+        self._in_use: list[Project] = []
+        self._rows: dict[str, list[Row]] = {}
+        self._views: dict[str, DiffView] = {}
+
+    async def view(self, buffer: Buffer) -> DiffView | None:
+        candidate_id = candidate_id_of(buffer.path)
+        if candidate_id and not self._owner(candidate_id):
+            await self.follow()
+        if not candidate_id or not (project := self._owner(candidate_id)):
+            return None
+        candidate, known = project.candidates[candidate_id], self._views.get(buffer.uri)
+        if known and known.candidate is candidate and known.lines is buffer.lines:
+            return known
+        rows = await self._rows_of(project, candidate)
+        view = self._views[buffer.uri] = DiffView(candidate, rows, buffer.lines)
+        return view
+
+    async def annotate(self, buffer: Buffer) -> None:
+        view = await self.view(buffer)
+        latest = self._editor.buffers.get(buffer.uri)
+        if view and latest and latest.version == buffer.version:
+            self._editor.publish(
+                buffer, [diagnostic(m, in_gate=True) for m in view.marks(self._editor.encoding)]
+            )
+
+    def forget(self, buffer: Buffer) -> None:
+        if self._views.pop(buffer.uri, None):
+            self._editor.publish(buffer, [])
+
+    def documents_of(self, candidate_id: str) -> list[Buffer]:
+        return [
+            buffer for buffer in self._editor.buffers.all() if candidate_id_of(buffer.path) == candidate_id
+        ]
+
+    async def show(self, project: Project, candidate: Candidate, *, asked: bool = False) -> None:
+        """Open its document, if the person asked for that or the settings allow it."""
+        await self.sync(project)
+        path = project.diff_folder / f"{candidate.id}.diff"
+        if (buffer := self._editor.buffers.at(path)) and (asked or buffer.is_unsaved):
+            view = await self.view(buffer)
+            if not (view and view.is_current):
+                # The editor has not reloaded it, or cannot, and we have no way to make it.
+                path = path.with_stem(f"{candidate.id}-{candidate.seal}")
+        await self._write(project, project.candidates.get(candidate.id, candidate), path)
+        if asked or self._editor.settings.show_documents:
+            await self._editor.open(path)
+
+    async def follow(self) -> None:
+        """Notice what any process has changed, and folders that came or went."""
+        before, self._in_use = self._in_use, await self._projects.with_candidates()
+        for project in self._in_use:
+            await self.sync(project)
+        if before != self._in_use:
+            self._notify()
+
+    async def sync(self, project: Project) -> None:
+        async with project.reading:
+            revision = await self._jobs.call(project.service.revision)
+            if revision == project.revision:
+                return
+            latest = await self._jobs.call(project.service.candidates)
+            before, project.revision = project.candidates, revision
+            project.candidates = {candidate.id: candidate for candidate in latest}
+            changed = [candidate for candidate in latest if candidate != before.get(candidate.id)]
+            documents = [(each, buffer) for each in changed for buffer in self.documents_of(each.id)]
+            for candidate, buffer in documents:
+                await self._write(project, candidate, buffer.path)
+        self._notify()
+        for _, buffer in documents:
+            await self.annotate(self._editor.buffers.get(buffer.uri) or buffer)
+        for candidate in changed:
+            had_verdict = candidate.id in before and before[candidate.id].verdict
+            is_foreign = candidate.id not in self._jobs.proposed and candidate.created >= self._started
+            if is_foreign and candidate.verdict and candidate.state == "pending" and not had_verdict:
+                self._editor.tell(summary(candidate))
+
+    def _notify(self) -> None:
+        if self.notify_changes:
+            self._editor.server.protocol.notify("reviewagent/changed", {})
+
+    def _owner(self, candidate_id: str) -> Project | None:
+        return next((each for each in self._projects.opened() if candidate_id in each.candidates), None)
+
+    async def _rows_of(self, project: Project, candidate: Candidate) -> list[Row]:
+        if (rows := self._rows.pop(candidate.id, None)) is None:
+            rows = await self._jobs.call(lambda: diff_rows(project.service.diff(candidate)))
+        self._rows[candidate.id] = rows
+        if len(self._rows) > _KEPT_DIFFS:
+            del self._rows[next(iter(self._rows))]
+        return rows
+
+    async def _write(self, project: Project, candidate: Candidate, path: Path) -> None:
+        if (buffer := self._editor.buffers.at(path)) and buffer.is_unsaved:
+            return  # the editor would raise a conflict over the line that the person is typing
+        rows = await self._rows_of(project, candidate)
+        await self._jobs.call(functools.partial(_save, path, candidate, rows))
+
+
+def _save(path: Path, candidate: Candidate, rows: list[Row]) -> None:
+    content = render(candidate, rows).encode()
+    path.parent.mkdir(exist_ok=True)
+    if path.is_file() and path.read_bytes() == content:
+        return
+    for old in path.parent.iterdir():
+        with contextlib.suppress(OSError):
+            if time.time() - old.stat().st_mtime > _KEEP_SECONDS:
+                old.unlink()
+    descriptor, draft = tempfile.mkstemp(dir=path.parent)
+    with open(descriptor, "wb") as stream:
+        stream.write(content)
+    os.replace(draft, path)

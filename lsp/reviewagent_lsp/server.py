@@ -1,0 +1,215 @@
+"""Put the server together, and route the protocol's messages to its parts."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import logging
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
+from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol
+
+from reviewagent import __version__
+from reviewagent.errors import ReviewAgentError
+from reviewagent_lsp.actions import diff_actions, source_actions
+from reviewagent_lsp.buffers import Buffer
+from reviewagent_lsp.commands import Command, commands
+from reviewagent_lsp.consent import Consent
+from reviewagent_lsp.deciding import Deciding
+from reviewagent_lsp.diagnostics import hover
+from reviewagent_lsp.editor import Editor
+from reviewagent_lsp.extras import Extras
+from reviewagent_lsp.jobs import Jobs
+from reviewagent_lsp.live import LiveDiagnostics
+from reviewagent_lsp.markup import message_text
+from reviewagent_lsp.projects import Projects
+from reviewagent_lsp.proposing import Proposing
+from reviewagent_lsp.reviews import Reviews, candidate_id_of
+from reviewagent_lsp.settings import SECTION, read_settings
+from reviewagent_lsp.stdio import converse
+
+_POLL_SECONDS = 0.5
+
+
+class _Protocol(LanguageServerProtocol):
+    def structure_message(self, data: dict[str, Any]) -> Any:
+        # pygls never answers a request of ours that comes without params.
+        if "jsonrpc" in data and str(data.get("method")).startswith("reviewagent/"):
+            data.setdefault("params", None)
+        return super().structure_message(data)
+
+
+class Session:
+    def __init__(self) -> None:
+        # With incremental sync, pygls corrupts its copy of a file that holds a form feed or U+2028.
+        self.server = LanguageServer(
+            "reviewagent", __version__, types.TextDocumentSyncKind.Full, protocol_cls=_Protocol
+        )
+        self._editor = editor = Editor(self.server)
+        self._jobs = jobs = Jobs(editor)
+        self._projects = projects = Projects(editor, jobs)
+        self._reviews = reviews = Reviews(editor, jobs, projects)
+        self._live = LiveDiagnostics(editor, jobs)
+        self._consent = consent = Consent(editor, reviews)
+        self._options: object = None
+        proposing = Proposing(editor, jobs, projects, reviews)
+        deciding = Deciding(editor, jobs, projects, reviews, consent, proposing.stop_advice)
+        extras = Extras(jobs, projects)
+        for name, command in commands(jobs, proposing, deciding, consent).items():
+            self._add_command(name, command)
+        self._on_notification(types.INITIALIZE, self._initialize)
+        self._on_notification(types.INITIALIZED, lambda _: jobs.start(self._begin()))
+        self._on_notification(
+            types.WORKSPACE_DID_CHANGE_CONFIGURATION, lambda p: jobs.start(self._configure(p.settings))
+        )
+        self._on_notification(
+            types.WINDOW_WORK_DONE_PROGRESS_CANCEL, lambda params: jobs.cancel(params.token)
+        )
+        self._on_notification(types.TEXT_DOCUMENT_DID_OPEN, self._opened)
+        self._on_notification(types.TEXT_DOCUMENT_DID_CHANGE, self._changed)
+        self._on_notification(types.TEXT_DOCUMENT_DID_SAVE, self._saved)
+        self._on_notification(types.TEXT_DOCUMENT_DID_CLOSE, self._closed)
+        kinds = types.CodeActionOptions(code_action_kinds=[types.CodeActionKind.QuickFix])
+        self._on_request(types.TEXT_DOCUMENT_CODE_ACTION, self._code_actions, kinds)
+        self._on_request(types.TEXT_DOCUMENT_HOVER, self._hover)
+        self._on_request(types.SHUTDOWN, lambda _: self.stop())
+        self._on_request("reviewagent/candidates", extras.candidates)
+        self._on_request("reviewagent/files", extras.files)
+        self._on_request("reviewagent/file", extras.file)
+
+    async def stop(self) -> None:
+        await self._jobs.stop()
+        self._projects.close()
+
+    # pygls sets attributes on a handler, which a bound method does not allow.
+
+    def _on_notification(self, method: str, handler: Callable[[Any], None]) -> None:
+        self.server.feature(method)(lambda params: handler(params))
+
+    def _on_request(self, method: str, handler: Callable[[Any], Awaitable[Any]], options: Any = None) -> None:
+        async def answer(params: Any) -> Any:
+            try:
+                return await handler(params)
+            except ReviewAgentError as error:
+                raise JsonRpcInvalidParams(message_text(error.message)) from None
+
+        self.server.feature(method, options)(answer)
+
+    def _add_command(self, name: str, command: Command) -> None:
+        def start(*given):  # type: ignore[no-untyped-def]  # pygls would take an annotation for a class
+            try:
+                self._jobs.start(command(given))
+            except ReviewAgentError as error:
+                raise JsonRpcInvalidParams(message_text(f"{name}: {error.message}")) from None
+
+        self.server.command(name)(start)
+
+    def _initialize(self, params: types.InitializeParams) -> None:
+        self._options = options = params.initialization_options
+        self._reviews.notify_changes = isinstance(options, dict) and options.get("notifyChanges") is True
+        self._editor.settings = read_settings(options)[0]
+
+    async def _begin(self) -> None:
+        self._jobs.start(self._poll())
+        self._jobs.start(self._configure(None))
+        if self._editor.capability("workspace.did_change_configuration.dynamic_registration"):
+            wish = types.Registration(SECTION, types.WORKSPACE_DID_CHANGE_CONFIGURATION, {"section": SECTION})
+            await self._editor.request(types.CLIENT_REGISTER_CAPABILITY, types.RegistrationParams([wish]))
+
+    async def _configure(self, pushed: object) -> None:
+        section = pushed.get(SECTION, pushed) if isinstance(pushed, dict) else None
+        if not section and self._editor.capability("workspace.configuration"):
+            params = types.ConfigurationParams([types.ConfigurationItem(section=SECTION)])
+            section = next(
+                iter(await self._editor.request(types.WORKSPACE_CONFIGURATION, params) or ()), None
+            )
+        before = self._editor.settings
+        self._editor.settings, problems = read_settings(self._options, section)
+        for problem in problems:
+            self._editor.warn(problem)
+        if before.diagnostics != self._editor.settings.diagnostics:
+            for buffer in self._editor.buffers.all():
+                self._examine(buffer)
+
+    async def _poll(self) -> None:
+        last_failure = ""
+        while True:
+            try:
+                await self._reviews.follow()
+                await self._live.follow_rules()
+            except Exception as error:  # the next round may well succeed
+                if last_failure != (last_failure := repr(error)):
+                    self._jobs.report(error)
+            await asyncio.sleep(_POLL_SECONDS)
+
+    def _examine(self, buffer: Buffer | None, *, typing: bool = False) -> None:
+        if buffer and candidate_id_of(buffer.path):
+            self._jobs.start(self._reviews.annotate(buffer))
+        elif buffer:
+            self._live.scan(buffer, typing=typing)
+
+    def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
+        document = params.text_document
+        self._examine(self._editor.buffers.put(document.uri, document.text, document.version))
+
+    def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
+        document = params.text_document
+        if params.content_changes and self._editor.buffers.get(document.uri):
+            buffer = self._editor.buffers.put(document.uri, params.content_changes[-1].text, document.version)
+            self._examine(buffer, typing=True)
+
+    def _saved(self, params: types.DidSaveTextDocumentParams) -> None:
+        self._examine(self._editor.buffers.mark_saved(params.text_document.uri))
+
+    def _closed(self, params: types.DidCloseTextDocumentParams) -> None:
+        if buffer := self._editor.buffers.get(params.text_document.uri):
+            self._editor.buffers.close(buffer.uri)
+            self._live.forget(buffer)
+            self._reviews.forget(buffer)
+
+    async def _code_actions(self, params: types.CodeActionParams) -> list[types.CodeAction]:
+        buffer, only = self._editor.buffers.get(params.text_document.uri), params.context.only
+        if not buffer or (only and not {types.CodeActionKind.QuickFix, ""} & set(only)):
+            return []
+        if not candidate_id_of(buffer.path):
+            project = self._projects.holding(buffer.path)
+            return list(source_actions(buffer, params.range, self._live.marks(buffer), project))
+        if not (view := await self._reviews.view(buffer)):
+            return []
+        offer = self._consent.offer_for(view.candidate)
+        return list(diff_actions(view, params.range, view.marks(self._editor.encoding), offer))
+
+    async def _hover(self, params: types.HoverParams) -> types.Hover | None:
+        if not (buffer := self._editor.buffers.get(params.text_document.uri)):
+            return None
+        view = await self._reviews.view(buffer)
+        marks = view.marks(self._editor.encoding) if view else self._live.marks(buffer)
+        formats = self._editor.capability("text_document.hover.content_format") or ()
+        return hover(marks, params.position, markdown=types.MarkupKind.Markdown in formats)
+
+
+def serve() -> int:
+    """Serve one editor on stdin and stdout. Returns the exit status."""
+
+    async def run() -> int:
+        session = Session()
+        # A full collection stops every thread, and most of what it would walk is the protocol's classes.
+        gc.freeze()
+        try:
+            return await converse(session.server)
+        finally:
+            await session.stop()
+
+    # The gate computes on other threads, and a request waits this long for the GIL after each system call.
+    sys.setswitchinterval(0.001)
+    logging.basicConfig(level=logging.WARNING, stream=sys.stderr)
+    # pygls logs a traceback for each refused request, though the reply already says why.
+    logging.getLogger("pygls.protocol.json_rpc").addFilter(
+        lambda record: not (record.exc_info and isinstance(record.exc_info[1], JsonRpcInvalidParams))
+    )
+    return asyncio.run(run())
