@@ -7,7 +7,6 @@ crashed check as if it had passed. So this module walks the tree and calls the c
 from __future__ import annotations
 
 import ast
-import importlib.metadata
 import io
 import threading
 import warnings
@@ -72,6 +71,8 @@ def _load_once() -> _Bandit:
 
 
 def _load() -> _Bandit:
+    import importlib.metadata
+
     from stevedore.extension import ExtensionManager
 
     # Left alone, stevedore writes a cache into the home folder and loads any installed plug-in.

@@ -99,10 +99,17 @@ def _added_by(
     new = {
         n: (f.new_path, f.new) for n, f in enumerate(files) if f.new_path is not None and f.new is not None
     }
-    versions = [*old.values(), *new.values()] if new else []
-    found = scanner.flag(tool, versions, monitor, threshold=threshold, is_test_side=is_test_side)
-    before = dict(zip(old, found, strict=False))
-    after = dict(zip(new, found[len(old) :], strict=True))
+
+    def flag(versions: dict[int, tuple[str, bytes]]) -> dict[int, list[Flagged] | None]:
+        found = scanner.flag(
+            tool, [*versions.values()], monitor, threshold=threshold, is_test_side=is_test_side
+        )
+        return dict(zip(versions, found, strict=True))
+
+    after = flag(new)
+    # Most changed files have no finding at all, and then there is nothing to compare.
+    is_clean = not any(_is_worth_listing(each) for flagged in after.values() for each in flagged or ())
+    before = {} if is_clean else flag(old)
     pairs = [
         FileFindings(before.get(n) or (), after.get(n) or (), b"" if before.get(n) is None else old[n][1])
         for n in range(len(files))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib.metadata
+import functools
 import importlib.util
 import os
 from pathlib import Path
@@ -23,13 +23,29 @@ def package_folder(name: str) -> Path:
 
 def version(name: str) -> str:
     try:
-        # The metadata folder's name holds the version, and is far cheaper to read than its contents.
-        match list(package_folder(name).parent.glob(f"{name}-*.dist-info")):
-            case [metadata]:
-                return metadata.stem.removeprefix(f"{name}-")
-        return importlib.metadata.version(name)
-    except (UnavailableError, importlib.metadata.PackageNotFoundError):
+        folder = package_folder(name)
+    except UnavailableError:
         return "missing"
+    # The metadata folder's name holds the version, and is far cheaper to read than its contents.
+    return " ".join(
+        sorted(found.stem.removeprefix(f"{name}-") for found in folder.parent.glob(f"{name}-*.dist-info"))
+    ) or _recorded_version(name)
+
+
+def _recorded_version(name: str) -> str:
+    from importlib import metadata
+
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return "missing"
+
+
+@functools.cache
+def one_certificate() -> str:
+    """From certifi, which semgrep depends on."""
+    end = "-----END CERTIFICATE-----\n"
+    return (package_folder("certifi") / "cacert.pem").read_text(encoding="utf-8").partition(end)[0] + end
 
 
 def semgrep_core() -> Path:

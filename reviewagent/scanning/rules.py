@@ -40,6 +40,8 @@ class Rule:
     bandit_rules: list[str]
     # The rule as the engine takes it, without an id.
     definition: dict[str, Any]
+    # What a text must hold for the rule to match; see prefilter.py.
+    needs: Any = None
 
     def languages_for(self, path: str, content: bytes) -> list[str]:
         if self.included_paths and not any(_may_match(glob, path) for glob in self.included_paths):

@@ -7,7 +7,6 @@ import functools
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from types import MappingProxyType
 
@@ -19,6 +18,7 @@ from reviewagent.scanning.hit import Hit, Tool
 from reviewagent.scanning.languages import is_python
 from reviewagent.scanning.report import Flagged, report
 from reviewagent.scanning.rules import Rule, read_rules, shipped_rule_files
+from reviewagent.scanning.semgrep_core import with_needs
 from reviewagent.scanning.source import Source
 from reviewagent.scanning.twins import merge_findings
 from reviewagent.syntax import Parser, parse_python
@@ -142,19 +142,20 @@ class Scanner:
             if self._rules is None:
                 if not self._shipped_files:
                     raise installed.missing("The semgrep rules that ship with reviewagent are missing")
-                self._rules = self._converted(self._shipped_files) + self._converted(self._extra_files)
+                shipped = self._converted(self._shipped_files, prefiltered=True)
+                self._rules = shipped + self._converted(self._extra_files, prefiltered=False)
                 reaches = {(*rule.languages, *rule.included_paths): rule for rule in self._rules}
                 self._one_rule_per_reach = list(reaches.values())
             return self._rules
 
-    def _converted(self, files: Mapping[str, bytes]) -> list[Rule]:
+    def _converted(self, files: Mapping[str, bytes], *, prefiltered: bool) -> list[Rule]:
         if not files:
             return []
         key = digest(_engine_fingerprint(), "rules", *(part for file in files.items() for part in file))
         with contextlib.suppress(LookupError, TypeError):  # absent or damaged
             return [Rule(**entry) for entry in self._cache.get(key)["rules"]]
-        rules = read_rules(files)
-        self._cache.put(key, {"rules": [asdict(rule) for rule in rules]})
+        rules = with_needs(read_rules(files), Monitor()) if prefiltered else read_rules(files)
+        self._cache.put(key, {"rules": [vars(rule) for rule in rules]})
         return rules
 
 

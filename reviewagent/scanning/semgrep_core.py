@@ -11,7 +11,7 @@ import os
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from reviewagent.errors import UnavailableError
 from reviewagent.events import Monitor
 from reviewagent.process import Completed, run_process
 from reviewagent.scanning import installed
+from reviewagent.scanning.prefilter import may_match
 from reviewagent.scanning.rules import Rule, bad_rules
 from reviewagent.scanning.source import Span, utf8
 from reviewagent.text import visible_line
@@ -27,6 +28,7 @@ RULE_SECONDS = 30.0  # for one rule on one file
 RUN_SECONDS = 120.0  # and as much again for each megabyte
 _BYTES_PER_WORKER = 200_000
 _MOST_WORKERS = 8
+_FEWER_COLLECTIONS = "s=8M,o=400"
 _OUTPUT_LIMIT = 2**30
 _PARSE_ERRORS = frozenset(
     {"PartialParsing", "Syntax error", "Other syntax error", "Lexical error", "AST builder error"}
@@ -76,7 +78,20 @@ def run_engine(rules: Sequence[Rule], targets: Sequence[Target], monitor: Monito
     return [runs[number % workers].result()[number // workers] for number in range(len(targets))]
 
 
+def with_needs(rules: Sequence[Rule], monitor: Monitor) -> list[Rule]:
+    """The rules, each with what the engine says that it needs. If it does not say, they need nothing."""
+    try:
+        done = _start(["-prefilter_of_rules", "rules.json"], rules, [], RUN_SECONDS, monitor)
+        needs = {entry["rule_id"]: entry["filter"] for entry in json.loads(done.stdout)}
+    except (ValueError, LookupError, TypeError):
+        needs = {}
+    return [replace(rule, needs=needs.get(f"r{number}")) for number, rule in enumerate(rules)]
+
+
 def _run_once(rules: Sequence[Rule], targets: Sequence[Target], monitor: Monitor) -> list[Outcome]:
+    texts = [(target.text, target.text.lower()) for target in targets]
+    # One rule always stays, so that the engine still answers for each file.
+    rules = [rule for rule in rules if any(may_match(rule.needs, *text) for text in texts)] or rules[:1]
     report = _launch(rules, targets, monitor)
     try:
         return _read_report(report, rules, targets)
@@ -91,25 +106,39 @@ def _failed(what: str, next_step: str = "Try again; if it recurs, reinstall revi
 def _launch(rules: Sequence[Rule], targets: Sequence[Target], monitor: Monitor) -> Any:
     size = sum(len(target.text) for target in targets)
     seconds = RUN_SECONDS * (1 + size / 2**20)
-    command = [str(installed.semgrep_core()), "-json_nodots", "-j", "1"]
-    command += ["-timeout", str(RULE_SECONDS), "-timeout_threshold", "1", "-max_match_per_file", "1000000"]
-    command += ["-rules", "rules.json", "-targets", "targets.json"]
+    options = ["-json_nodots", "-j", "1", "-rules", "rules.json", "-targets", "targets.json"]
+    options += ["-timeout", str(RULE_SECONDS), "-timeout_threshold", "1", "-max_match_per_file", "1000000"]
+    done = _start(options, rules, targets, seconds, monitor)
+    if done.timed_out:
+        raise _failed(f"did not finish in {seconds:.0f} s", "Try again when the machine is less busy")
+    return _parse_output(done)
+
+
+def _start(
+    options: list[str], rules: Sequence[Rule], targets: Sequence[Target], seconds: float, monitor: Monitor
+) -> Completed:
+    command = [str(installed.semgrep_core()), *options]
     try:
         with tempfile.TemporaryDirectory(prefix="reviewagent-scan-") as folder:
             _write_inputs(Path(folder), rules, targets)
-            done = run_process(
+            # It connects to nothing, yet reads every trusted certificate at its start and dies if there is none.
+            Path(folder, "trusted.pem").write_text(installed.one_certificate())
+            env = {
+                "HOME": folder,
+                "TMPDIR": folder,
+                "SSL_CERT_FILE": "trusted.pem",
+                "OCAMLRUNPARAM": _FEWER_COLLECTIONS,
+            }
+            return run_process(
                 command,
                 cwd=Path(folder),
-                env={"HOME": folder, "TMPDIR": folder},
+                env=env,
                 timeout=seconds,
                 monitor=monitor,
                 output_limit=_OUTPUT_LIMIT,
             )
     except OSError as error:
         raise _failed(f"could not start ({error})", "Check the temporary folder and the install") from error
-    if done.timed_out:
-        raise _failed(f"did not finish in {seconds:.0f} s", "Try again when the machine is less busy")
-    return _parse_output(done)
 
 
 def _write_inputs(folder: Path, rules: Sequence[Rule], targets: Sequence[Target]) -> None:
