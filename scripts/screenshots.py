@@ -1,6 +1,6 @@
 """Make docs/images/tui*.png: the real gate judges three patches to the sample project. No model is used.
 
-Needs rsvg-convert and the Fira Code font (Debian: librsvg2-bin, fonts-firacode).
+Needs rsvg-convert and DejaVu Sans Mono (Debian: librsvg2-bin, fonts-dejavu-core).
 """
 
 from __future__ import annotations
@@ -13,13 +13,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from reviewagent.events import Monitor
-from reviewagent.service import Service
 from reviewagent_examples import project_files, read_patch
 from reviewagent_tui.app import ReviewApp
 
+from reviewagent.events import Monitor
+from reviewagent.service import Service
+
 IMAGES = Path(__file__).resolve().parent.parent / "docs/images"
-SIZE = (128, 34)
+SIZE = (132, 32)
 # With the sample's insecure patch, this makes a change that looks finished: it has a test, and the test passes.
 WITH_A_TEST = b"""\
 diff --git a/tests/test_routing.py b/tests/test_routing.py
@@ -71,8 +72,16 @@ def review_samples(service: Service) -> tuple[str, str, str]:
     return fix.id, broken.id, insecure.id
 
 
+def drawing(app: ReviewApp, title: str) -> str:
+    """rsvg-convert would drop leading spaces, and Fira Code would draw `==` as one sign."""
+    svg = app.export_screenshot(title=title).replace("<text ", '<text xml:space="preserve" ')
+    return svg.replace(
+        "font-family: Fira Code, monospace;", "font-family: DejaVu Sans Mono; letter-spacing: 0.16px;"
+    )
+
+
 def save(app: ReviewApp, target: Path) -> None:
-    svg = app.export_screenshot(title="reviewagent tui")
+    svg = drawing(app, "reviewagent tui")
     subprocess.run(["rsvg-convert", "--output", target], input=svg.encode(), check=True)
 
 

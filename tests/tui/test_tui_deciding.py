@@ -91,7 +91,7 @@ async def test_chosen_hunks_and_an_edit_are_new_candidates(repo, monkeypatch):
         await person.press(">")
         await person.sees("line 9")
         await person.press("]", "]", "space")
-        await person.sees("1 hunk left out")
+        await person.sees("1 hunk left out", "   left out")
         await person.press("a")
         await person.told("You left hunks out")
         await person.press("p")

@@ -2,11 +2,13 @@
 
 import os
 import shlex
+import signal
 import subprocess
 import time
 
+import pexpect
 from support.repo import REVIEWAGENT
-from support.scripted_model import ScriptedModel, call, say
+from support.scripted_model import ScriptedModel, call, hang, say
 from tui_driver import PATIENCE
 
 CART = "src/shop/cart.py"
@@ -57,3 +59,25 @@ def test_from_a_task_to_an_applied_file_and_back(repo, tmp_path):
             types("q", then="ended with 0")
         finally:
             tmux("kill-server")
+
+
+def test_a_signal_stops_the_agent_and_keeps_its_work(repo):
+    edit = call("Edit", file_path=CART, old_string="sum(prices)", new_string="sum(prices, 0)")
+    with ScriptedModel([edit, hang()]) as model:
+        child = repo.terminal("tui", env=model.env)
+        try:
+            child.expect("Nothing to review yet")
+            child.send("t")
+            child.expect("should change")
+            child.send("Start at zero\r")
+            deadline = time.monotonic() + PATIENCE
+            while not model.hanging.is_set():
+                assert time.monotonic() < deadline
+                child.expect(pexpect.TIMEOUT, timeout=0.1)  # unread output would stall the program
+            child.kill(signal.SIGTERM)
+            child.expect(pexpect.EOF)
+        finally:
+            child.close(force=True)
+        assert child.exitstatus == 0
+    with repo.service() as service:
+        assert [(c.task, c.files) for c in service.candidates()] == [("Start at zero", (CART,))]

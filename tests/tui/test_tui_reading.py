@@ -61,8 +61,10 @@ async def test_moving_about_a_long_diff_by_keys_mouse_and_palette(repo):
             lambda: any("- # shop" in r and "+ # the shop" in r for r in person.text.split("\n"))
         )
         await person.press("r")
+        await person.until(lambda: diff.row.file == 1)
+        assert "Queue" not in person.text, "side by side takes the whole of a narrow screen"
+        await person.press("+")
         await person.sees("1/2 reviewed")
-        assert diff.row.file == 1
         await person.pilot.click("FileList", offset=(6, 1))
         await person.until(lambda: diff.row.file == 0)
         await person.pilot.click("TabBar", offset=(13, 0))

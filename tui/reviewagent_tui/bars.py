@@ -43,7 +43,7 @@ class KeyBar(Widget):
         line, self._ends = Text(no_wrap=True), []
         for text, action in pieces:
             self._ends.append((line.append_text(text).cell_len, action))
-        line.rstrip()
+        line.truncate(self.size.width)
         return line
 
     async def on_click(self, event: events.Click) -> None:

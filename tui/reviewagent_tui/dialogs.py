@@ -174,6 +174,8 @@ class Pick(Dialog[int]):
 class Wait(Dialog[None]):
     """Holds the keyboard while a question is prepared, so that what is typed early does nothing."""
 
+    AUTO_FOCUS = "Leaflet"
+
     def __init__(self, job: Job) -> None:
         super().__init__(job.title, prose("Working…", "quiet"))
         self._job = job

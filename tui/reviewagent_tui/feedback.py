@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 
 from textual.widget import Widget
+from textual.worker import Worker
 
 from reviewagent.errors import CancelledError, RefusedError
 from reviewagent_tui.jobs import explain
 
 
-def start(widget: Widget, work: Callable[[], Awaitable[object]], *, group: str = "") -> None:
+def start(widget: Widget, work: Callable[[], Awaitable[object]], *, group: str = "") -> Worker[None]:
     """New work in a `group` replaces the old."""
 
     async def guarded() -> None:
@@ -23,4 +24,4 @@ def start(widget: Widget, work: Callable[[], Awaitable[object]], *, group: str =
         except Exception as error:
             widget.notify(explain(error), severity="error", timeout=12)
 
-    widget.run_worker(guarded, group=group or "default", exclusive=bool(group))  # type: ignore[arg-type]
+    return widget.run_worker(guarded, group=group or "default", exclusive=bool(group))

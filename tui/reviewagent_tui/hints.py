@@ -28,8 +28,8 @@ def hints(entry: Entry | None, run: Job | None, diff: DiffView, focused: Widget 
         "q quit",
         "? help",
     ]
-    pairs = (label.split(" ", 1) for label in labels)
-    return [Hint(key, label, _ACTIONS.get(key, "")) for key, label in pairs]
+    by_key = dict(label.split(" ", 1) for label in labels)
+    return [Hint(key, label, _ACTIONS.get(key, "")) for key, label in by_key.items()]
 
 
 def _next_steps(entry: Entry | None, run: Job | None, diff: DiffView) -> Iterator[str]:
@@ -45,7 +45,7 @@ def _next_steps(entry: Entry | None, run: Job | None, diff: DiffView) -> Iterato
         elif entry.verdict in (None, "error"):
             yield "V verify"
         elif entry.verdict == "blocked":
-            yield "w waive" if entry.can_pass else "2 evidence"
+            yield from ["w waive"] * entry.can_pass + ["C send back"] * (not entry.in_place)
         elif entry.state == "pending":
             yield "a approve"
         elif not entry.in_place:
@@ -64,6 +64,6 @@ def _in_pane(entry: Entry | None, diff: DiffView, focused: Widget | None) -> lis
             moves += ["c comment", "space leave out", "e edit"]
         return [*moves, "s split", "/ search", "> context", "+ zoom"]
     if isinstance(focused, Page) and entry:
-        return ["enter unfold", "1 diff", "+ zoom", "esc back"]
+        return ["enter unfold", "+ zoom", "t task", "esc back"]
     starts = ["t task", "o open", "f failing test", "S scan"]
     return [*starts, "= compare"] if isinstance(entry, Candidate) else starts

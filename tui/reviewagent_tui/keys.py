@@ -34,7 +34,7 @@ GROUPS = {
         Command("t", "flow('task')", "Give the agent a task"),
         Command("f", "flow('failing_test')", "Fix a failing test"),
         Command("S", "flow('scan')", "Scan, and fix a finding"),
-        Command("o", "flow('open')", "Open a patch, a branch or your changes"),
+        Command("o", "flow('open')", "Open a patch, branch or your changes"),
         Command("x", "flow('cancel')", "Cancel the run"),
     ),
     "Decide": (

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
+import importlib
+import time
 from functools import partial
 from typing import ClassVar
 
@@ -20,6 +23,9 @@ from reviewagent_tui.jobs import explain
 from reviewagent_tui.panes.detail import Detail
 from reviewagent_tui.panes.lists import FileList, QueueList
 from reviewagent_tui.rows import RowView
+
+_LONGEST_HOLD = 2.0
+_NARROWEST_SPLIT = 80
 
 
 class ReviewScreen(Screen[None]):
@@ -44,6 +50,7 @@ class ReviewScreen(Screen[None]):
         self.set_interval(0.1, self._show_progress)
         self.set_interval(0.5, partial(start, self, self._poll))
         self.set_interval(30, self.queue.refresh)  # for the ages
+        self.set_timer(0.3, partial(start, self, self._import_flows))
 
     def update(self) -> None:
         if not self.app.is_running or not self.detail.is_attached:
@@ -87,7 +94,7 @@ class ReviewScreen(Screen[None]):
         if event.control is self.files:
             diff.go_to_file(self.files.cursor)
         elif event.control is diff and diff.row and self.focused is not self.files:
-            self.files.place_cursor(diff.row.file)
+            self.files.follow(diff.row.file)
         self._offer_keys()
 
     def on_row_view_opened(self, event: RowView.Opened) -> None:
@@ -103,17 +110,28 @@ class ReviewScreen(Screen[None]):
             else:
                 self.notify("That finding is not in a file that the patch changes.")
 
-    def action_flow(self, name: str) -> None:
-        # The dialogs are slow to import, and the first screen needs none.
+    async def _import_flows(self) -> None:
+        """The dialogs are slow to import, and the first screen needs none."""
+        await asyncio.to_thread(importlib.import_module, "reviewagent_tui.flows")
+
+    async def action_flow(self, name: str) -> None:
         from reviewagent_tui.flows import FLOWS
 
-        start(self, partial(FLOWS[name], self))
+        runs, deadline = len(self.board.runs), time.monotonic() + _LONGEST_HOLD
+        flow = start(self, partial(FLOWS[name], self))
+        # Keys wait while an action runs. Those typed ahead for a dialog must not be taken as commands.
+        while not flow.is_finished and len(self.board.runs) == runs and time.monotonic() < deadline:
+            if self.app.screen is not self and self.app.screen.focused:
+                break
+            await asyncio.sleep(0.005)
 
     async def action_diff(self, action: str) -> None:
         if self.detail.diff.files:
             if self.focused is not self.detail.diff:
                 self.detail.switch_to("diff")
             await self.detail.diff.run_action(action)
+            if action == "split" and self.detail.diff.split and self.detail.size.width < _NARROWEST_SPLIT:
+                self._panes.add_class("zoomed")
 
     def action_tab(self, tab: str) -> None:
         self.detail.switch_to(tab)

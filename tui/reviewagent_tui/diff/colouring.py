@@ -43,10 +43,15 @@ def _lexer(name: str) -> Lexer | None:
     return found() if found else None
 
 
+@cache
+def _tone(kind: tuple[str, ...]) -> str | None:
+    return next((tone for family, tone in _TOKEN_TONES if kind in family), None)
+
+
 def syntax(text: str, lexer: Lexer | None) -> Iterator[tuple[str, int, int]]:
     if lexer and len(text) <= _LONGEST:
         for start, kind, value in lexer.get_tokens_unprocessed(text + "\n"):
-            if tone := next((tone for family, tone in _TOKEN_TONES if kind in family), None):
+            if tone := _tone(kind):
                 yield tone, start, start + len(value)
 
 

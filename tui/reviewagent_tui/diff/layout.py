@@ -78,9 +78,13 @@ class Layout:
         return not self.options.split and self.options.width >= 70
 
     @property
+    def numbers_width(self) -> int:
+        return self.digits * 2 + 1 if self.two_numbers else self.digits
+
+    @property
     def code_width(self) -> int:
         room = (self.options.width - 1) // 2 if self.options.split else self.options.width
-        return max(room - (self.digits + 1) * (1 + self.two_numbers) - 2, 4)
+        return max(room - self.numbers_width - 3, 4)
 
 
 def shown(line: Line) -> str:
@@ -178,7 +182,7 @@ class _FileRows:
             rule = f" {note.check}/{note.rule}" if note.blocking else ""
             where = f" (line {note.line})" if hunk < 0 and note.line else ""
             text = f"{label}{rule}{where}: {note.message}"
-        edge = (" " * (self._layout.digits + 1) + "┃ ", tone)
+        edge = (" " * self._layout.numbers_width + "┃ ", tone)
         width = self._layout.options.width - len(edge[0])
         lines = [line for part in text.split("\n") for line in lay_out(Paragraph(((part, tone),)), width)]
         return [

@@ -21,7 +21,6 @@ _SIGNS = {"+": "good", "-": "bad"}
 
 class Painter:
     def __init__(self, layout: Layout, tones: Tones, search: re.Pattern[str] | None) -> None:
-        self.made_for = (id(layout), id(tones), search)
         self._layout, self._tones, self._search = layout, tones, search
         self._pieces = lru_cache(maxsize=1024)(self._colour)
 
@@ -59,11 +58,13 @@ class Painter:
         flag = None if is_old else layout.flags.get((row.file, line.new_number))
         text = literal([(gutter, "quiet"), ("┃" if flag else " ", flag or "")], tones)
         start = len(text)
-        text.append("↪ " if row.part else f"{line.sign} ", tones[_SIGNS.get(line.sign, "quiet")])
         pieces = self._pieces(row.file, line, other)
         if row.part < len(pieces):
+            text.append("↪ " if row.part else f"{line.sign} ", tones[_SIGNS.get(line.sign, "quiet")])
             piece = pieces[row.part]
-            text.append_text(literal([(piece.plain, "left-out")], tones) if left_out else piece)
+            if left_out:
+                piece = literal([(piece.plain, "left-out" if line.sign == "+" else "quiet")], tones)
+            text.append_text(piece)
         text.truncate(start + 2 + layout.code_width, pad=True)
         if not left_out and line.sign in _BACKGROUNDS:
             text.stylize_before(tones[_BACKGROUNDS[line.sign]], start)

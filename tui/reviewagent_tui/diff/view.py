@@ -10,6 +10,8 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from rich.text import Text
+from textual.cache import LRUCache
+from textual.strip import Strip
 
 from reviewagent.finding import Finding
 from reviewagent.git.diff import Line
@@ -38,6 +40,14 @@ class DiffView(RowView):
         self._findings: Sequence[Finding] = ()
         self._read: Callable[[str], bytes | None] = lambda _: None
         self._painter: Painter | None = None
+        self._drawn: LRUCache[tuple[int, int], Strip] = LRUCache(1024)
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw())
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._drawn.clear()
 
     @property
     def row(self) -> Row | None:
@@ -46,6 +56,7 @@ class DiffView(RowView):
     def clear(self) -> None:
         self.workers.cancel_group(self, "layout")
         self.files, self.laid_out, self.range_start = (), Layout(Options(0)), None
+        self.redraw()
         self.set_row_count(0)
         self.scroll_rows_to(0)
 
@@ -86,7 +97,8 @@ class DiffView(RowView):
         layout = await asyncio.to_thread(lay_out)
         before, offset = self.row, self.cursor - self.scroll_offset.y
         ranged = None if self.range_start is None else self.laid_out.rows[self.range_start]
-        self.laid_out, self._painter = layout, None
+        self.laid_out = layout
+        self.redraw()
         self.range_start = self._find_again(ranged) if ranged else None
         self.cursor = self._find_again(before) if before else 0
         self.set_row_count(len(layout.rows))
@@ -109,8 +121,23 @@ class DiffView(RowView):
                 nearest = index
         return nearest
 
+    def redraw(self) -> None:
+        """Call it when anything but the cursor changes how rows look."""
+        self._painter = None
+        self._drawn.clear()
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        index = y + self.scroll_offset.y
+        if self.is_marked(index):
+            return super().render_line(y)
+        key = (index, self.size.width)
+        if (strip := self._drawn.get(key)) is None:
+            strip = self._drawn[key] = super().render_line(y)
+        return strip
+
     def paint(self, index: int, line: int, tones: Tones) -> Text:
-        if not self._painter or self._painter.made_for != (id(self.laid_out), id(tones), self.search):
+        if not self._painter:
             from reviewagent_tui.diff.painter import Painter
 
             self._painter = Painter(self.laid_out, tones, self.search)
@@ -141,6 +168,7 @@ class DiffView(RowView):
             return False
         if self.range_start is None:
             self.search = None
+            self.redraw()
         self.end_range()
         return True
 
@@ -175,6 +203,7 @@ class DiffView(RowView):
         def search(text: str | None) -> None:
             if text:
                 self.search = re.compile(re.escape(text), re.IGNORECASE if text.islower() else 0)
+                self.redraw()
                 self.action_jump_match(1)
 
         self.app.push_screen(Ask("Search the diff", verb="search", classes="low"), search)

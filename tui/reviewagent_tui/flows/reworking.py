@@ -41,7 +41,7 @@ def _at_cursor(screen: ReviewScreen) -> tuple[Row, ShownFile]:
 
 
 async def _save(screen: ReviewScreen, candidate: Candidate, draft: Draft) -> None:
-    screen.detail.diff.refresh()
+    screen.detail.diff.redraw()
     screen.update()
     async with screen.board.saving:
         await asyncio.to_thread(screen.board.service.save_draft, candidate.id, draft.to_json())

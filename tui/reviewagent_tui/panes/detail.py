@@ -74,7 +74,9 @@ class Detail(Widget):
             if candidate:
                 start(self, partial(self._load_diff, candidate), group="diff")
         self.diff.annotate(candidate.findings if candidate else [])
-        self.border_title = f"{candidate.id} from {candidate.origin}" if candidate else "reviewagent"
+        self.border_title = (
+            f"{candidate.id} from {candidate.origin}" if candidate else "Run" if entry else "reviewagent"
+        )
         self.border_subtitle = wording.size(candidate) if candidate else ""
         self._summary.update(summary_lines(entry, run, self.diff.draft) if entry else [])
         self._summary.display, self._tabs.display = bool(entry), bool(candidate)

@@ -27,7 +27,7 @@ def evidence_page(candidate: Candidate, run: Job | None, *, advising: bool) -> I
             summary = ", ".join(
                 f"{suite.run} {suite.done:,}/{suite.total:,}" for suite in run.suites.values()
             )
-        took = f"  {check.seconds:.1f}s" * (check.seconds >= 0.05)
+        took = f"  {check.seconds:.1f}s" * (check.seconds >= 1)
         name = (f"{check.name:<10}", "strong")
         yield say((f"{mark} ", tone), name, (f"{word:<8}", tone), (summary, ""), (took, "quiet"), hang=2)
     findings = candidate.findings
@@ -39,7 +39,7 @@ def evidence_page(candidate: Candidate, run: Job | None, *, advising: bool) -> I
         yield Paragraph()
         for paragraph in finding_page(finding, candidate.waivers.get(finding.id)):
             yield paragraph._replace(finding=finding)
-    if "\n" in candidate.task.strip() or len(candidate.task) > 200:
+    if "\n" in candidate.task.strip() or len(candidate.task) > 40:
         yield Paragraph()
         yield Paragraph((("The whole task", ""),), fold="task", body=candidate.task)
 

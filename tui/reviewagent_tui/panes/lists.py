@@ -79,6 +79,10 @@ class FileList(RowView):
         self.set_row_count(len(files))
         self.border_subtitle = f"{len(draft.reviewed)}/{len(files)} reviewed" if files else ""
 
+    def follow(self, index: int) -> None:
+        if index != self.cursor:
+            self.place_cursor(index)
+
     def paint(self, index: int, line: int, tones: Tones) -> Text:
         file = self._files[index]
         change = file.diff.change

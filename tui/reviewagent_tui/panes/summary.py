@@ -84,4 +84,11 @@ class Summary(Widget):
             self.refresh(layout=True)
 
     def render(self) -> Text:
-        return Text("\n").join(literal(line, tones_of(self)) for line in self._lines)
+        lines = [literal(line, tones_of(self)) for line in self._lines]
+        # A long task must leave room for the diff.
+        for title in lines[:1]:
+            title.truncate(max(self.size.width, 40), overflow="ellipsis")
+        return Text("\n").join(lines)
+
+    def on_resize(self) -> None:
+        self.refresh(layout=True)
