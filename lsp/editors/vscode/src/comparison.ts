@@ -1,7 +1,7 @@
-// A candidate's file in the native side-by-side diff, and the buttons above it.
+// A candidate's file in the native side-by-side diff.
 import { basename } from "node:path";
-import { commands, type Disposable, type Tab, TabInputTextDiff, Uri, window, workspace } from "vscode";
-import { type Action, type Candidate, OFFERS } from "./candidate";
+import { commands, type Disposable, Uri, window, workspace } from "vscode";
+import type { Candidate } from "./candidate";
 import type { Server } from "./server";
 import { inert } from "./text";
 
@@ -18,11 +18,7 @@ const uriOf = (version: Version) =>
   Uri.from({ scheme: SCHEME, path: `/${version.path}`, query: JSON.stringify(version) });
 const versionAt = (uri: Uri): Version => JSON.parse(uri.query);
 
-export const comparedIn = (tab?: Tab) => (tab?.input instanceof TabInputTextDiff ? tab.input.modified : undefined);
-
-export function candidateAt(server: Server, uri?: Uri): Candidate | undefined {
-  return uri?.scheme === SCHEME ? server.find(versionAt(uri).id) : undefined;
-}
+export const comparedId = (uri: Uri) => (uri.scheme === SCHEME ? versionAt(uri).id : undefined);
 
 /** Open the file at `path`, or else the only one, or else the one that the person picks. */
 export async function compare(server: Server, { id }: Candidate, path?: string): Promise<void> {
@@ -42,29 +38,13 @@ export async function compare(server: Server, { id }: Candidate, path?: string):
   );
 }
 
-export function registerComparison(server: Server): Disposable[] {
-  const offering = (action: Action) =>
-    window.tabGroups.all
-      .flatMap((group) => group.tabs.map(comparedIn))
-      .filter((uri) => {
-        const candidate = candidateAt(server, uri);
-        return candidate && OFFERS[action](candidate);
-      })
-      .map(String);
-  const placeButtons = () => {
-    void commands.executeCommand("setContext", "reviewagent.canApprove", offering("approve"));
-    void commands.executeCommand("setContext", "reviewagent.canReject", offering("reject"));
-  };
-  return [
-    server.onDidChange(placeButtons),
-    window.tabGroups.onDidChangeTabs(placeButtons),
-    workspace.registerTextDocumentContentProvider(SCHEME, {
-      async provideTextDocumentContent(uri) {
-        const { id, path, side } = versionAt(uri);
-        const { text, binary } = await server.file(id, path, side);
-        // Naming the side keeps two different binary files from looking equal.
-        return binary ? `Binary file (${side}), not shown.\n` : (text ?? "");
-      },
-    }),
-  ];
+export function registerComparison(server: Server): Disposable {
+  return workspace.registerTextDocumentContentProvider(SCHEME, {
+    async provideTextDocumentContent(uri) {
+      const { id, path, side } = versionAt(uri);
+      const { text, binary } = await server.file(id, path, side);
+      // Naming the side keeps two different binary files from looking equal.
+      return binary ? `Binary file (${side}), not shown.\n` : (text ?? "");
+    },
+  });
 }

@@ -1,23 +1,25 @@
 // The commands that act on one candidate. The server asks for the confirmation and enforces the gate.
 import { Uri, window } from "vscode";
 import { type Action, type Candidate, isWaivable, OFFERS, placeOf, statusOf } from "./candidate";
-import { candidateAt, compare, comparedIn } from "./comparison";
+import { compare, comparedId } from "./comparison";
 import { ask } from "./propose";
 import type { Server } from "./server";
+import { candidateAt, shownIn } from "./tabs";
 import { inert } from "./text";
 import { Row } from "./tree";
 
 /** `from` is a row of the view, the URI under an editor's button, or nothing from the command palette. */
 export async function act(server: Server, action: Action, from?: unknown): Promise<void> {
   const row = from instanceof Row ? from : undefined;
-  const uri = from instanceof Uri ? from : comparedIn(window.tabGroups.activeTabGroup.activeTab);
+  const uri = row ? undefined : from instanceof Uri ? from : shownIn(window.tabGroups.activeTabGroup.activeTab);
   const candidate = row?.candidate ?? candidateAt(server, uri) ?? (await pick(server, action));
   if (!candidate) return;
   switch (action) {
     case "compare":
       return compare(server, candidate, row?.path);
     case "approve":
-      return server.run("approve", candidate.id, candidate.seal);
+      // Without a seal, the server opens the diff before it asks.
+      return server.run("approve", candidate.id, uri && comparedId(uri) ? candidate.seal : null);
     case "waive":
       return waive(server, candidate, row?.finding?.id);
     case "revise": {

@@ -5,6 +5,7 @@ import { act } from "./decide";
 import { review, rules, task } from "./propose";
 import { Server } from "./server";
 import { registerStatus } from "./status";
+import { registerButtons } from "./tabs";
 import { reasonOf } from "./text";
 import { registerTree } from "./tree";
 
@@ -14,7 +15,8 @@ export function activate(context: ExtensionContext): Promise<void> {
   context.subscriptions.push(
     registerTree(server),
     ...registerStatus(server),
-    ...registerComparison(server),
+    registerComparison(server),
+    ...registerButtons(server),
     ...Object.keys(OFFERS).map((action) => command(action, (from) => act(server, action as Action, from))),
     // An editor's title shows a command's words only if it has no icon.
     command("approveButton", (from) => act(server, "approve", from)),

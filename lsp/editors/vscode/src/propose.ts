@@ -1,5 +1,5 @@
 // Ask what to propose or review, and hand it to the server.
-import { window, workspace } from "vscode";
+import { Uri, window, workspace } from "vscode";
 import type { Server } from "./server";
 
 /** The answer, or undefined if the box was dismissed. A blank answer is not accepted. */
@@ -8,7 +8,7 @@ export async function ask(title: string, placeHolder: string): Promise<string | 
   return (await window.showInputBox({ title, placeHolder, validateInput, ignoreFocusOut: true }))?.trim();
 }
 
-/** The active file if it is in the workspace, or else a folder. It tells the server which repository is meant. */
+/** The active Python file, or else a folder. It tells the server which repository is meant. */
 async function place(): Promise<string | undefined> {
   const document = window.activeTextEditor?.document;
   const folders = workspace.workspaceFolders ?? [];
@@ -29,7 +29,9 @@ export async function task(server: Server): Promise<void> {
 
 export async function rules(server: Server): Promise<void> {
   const uri = await place();
-  if (uri) await server.run("fix", { rules: true, uri });
+  // The whole folder: one file's fixes are a code action.
+  const folder = uri && workspace.getWorkspaceFolder(Uri.parse(uri));
+  if (uri) await server.run("fix", { rules: true, uri: folder ? folder.uri.toString() : uri });
 }
 
 const SOURCES: Record<string, () => Promise<object | undefined>> = {

@@ -1,15 +1,7 @@
 // The connection to `reviewagent lsp`, and its latest list of candidates.
 import { homedir } from "node:os";
 import { commands, EventEmitter, window, workspace } from "vscode";
-import {
-  ExecuteCommandRequest,
-  LanguageClient,
-  MessageType,
-  ShowMessageNotification,
-  ShowMessageRequest,
-  type ShowMessageRequestParams,
-  State,
-} from "vscode-languageclient/node";
+import { ExecuteCommandRequest, LanguageClient, State } from "vscode-languageclient/node";
 import type { Candidate, ChangedFile } from "./candidate";
 import { findProgram } from "./program";
 import { inert, reasonOf } from "./text";
@@ -32,6 +24,7 @@ export class Server {
         await this.client.start();
       } catch (error) {
         this.publish([], true);
+        this.log.error(reasonOf(error));
         void window.showErrorMessage(reasonOf(error));
       }
     }));
@@ -88,11 +81,7 @@ export class Server {
     client.onNotification("reviewagent/changed", () => this.refresh());
     client.onDidChangeState(({ newState }) => {
       if (newState === State.Stopped) this.publish([], true);
-      if (newState !== State.Running) return;
-      // The library's own handlers, which it sets at every start, would render links.
-      client.onRequest(ShowMessageRequest.type, showMessage);
-      client.onNotification(ShowMessageNotification.type, (params) => void showMessage(params));
-      void this.refresh();
+      if (newState === State.Running) void this.refresh();
     });
     return client;
   }
@@ -118,14 +107,4 @@ export class Server {
 function settings(): object {
   const all = workspace.getConfiguration("reviewagent");
   return Object.fromEntries(["diagnostics", "debounceMs", "profile", "showDocuments"].map((key) => [key, all.get(key)]));
-}
-
-async function showMessage({ type, message, actions = [] }: ShowMessageRequestParams) {
-  const show =
-    type === MessageType.Error
-      ? window.showErrorMessage
-      : type === MessageType.Warning
-        ? window.showWarningMessage
-        : window.showInformationMessage;
-  return (await show(inert(message), ...actions)) ?? null;
 }

@@ -1,7 +1,7 @@
 // The view of candidates. Labels and tooltips are plain strings, never Markdown.
 import { basename } from "node:path";
 import { type Disposable, ThemeColor, ThemeIcon, TreeItem, TreeItemCollapsibleState, window } from "vscode";
-import { type Candidate, type Finding, isOpen, isWaivable, OFFERS, placeOf, statusOf } from "./candidate";
+import { type Candidate, type Check, type Finding, isOpen, isWaivable, OFFERS, placeOf, statusOf } from "./candidate";
 import type { Server } from "./server";
 import { inert } from "./text";
 
@@ -43,7 +43,8 @@ function candidateRow(candidate: Candidate, withRoot: boolean): Row {
   const status = statusOf(candidate);
   const facts = [status, ...(withRoot ? [basename(candidate.root)] : []), candidate.id];
   const row = new Row(candidate, status, candidate.title, facts.join(" · "));
-  row.id = `${candidate.root} ${candidate.id}`;
+  // A new id lets it fold up once it is decided.
+  row.id = `${candidate.root} ${candidate.id} ${isOpen(candidate) ? "open" : "decided"}`;
   row.tooltip += `\n${inert(candidate.standing)}`;
   row.collapsibleState = isOpen(candidate) ? TreeItemCollapsibleState.Expanded : TreeItemCollapsibleState.Collapsed;
   row.contextValue = Object.entries(OFFERS)
@@ -60,16 +61,26 @@ function findingRow(candidate: Candidate, finding: Finding): Row {
   return row;
 }
 
-async function detailRows(server: Server, candidate: Candidate): Promise<Row[]> {
+function checkRow(candidate: Candidate, { name, status, summary }: Check): Row {
+  const blocking = candidate.findings.filter((finding) => finding.check === name && finding.blocking);
+  const waived = status === "failed" && blocking.length > 0 && blocking.every((finding) => finding.waived);
+  return new Row(candidate, waived ? "waived" : status, name, `${summary || status}${waived ? ", waived" : ""}`);
+}
+
+async function detailRows(server: Server, { candidate, id }: Row): Promise<Row[]> {
   const files = (await server.files(candidate.id)).map(({ path, added, removed, notes }) =>
     Object.assign(new Row(candidate, "file", path, [`+${added} −${removed}`, ...notes].join(", ")), { path }),
   );
-  return [
+  // Advice is worked out only on demand, so it can stay pending for good.
+  const checks = candidate.checks.filter(({ name, summary }) => name !== "advice" || summary);
+  const rows = [
     ...files,
     ...candidate.relaxed.map((how) => new Row(candidate, "error", "Sandbox relaxed", how)),
-    ...candidate.checks.map((check) => new Row(candidate, check.status, check.name, check.summary || check.status)),
+    ...checks.map((check) => checkRow(candidate, check)),
     ...candidate.findings.map((finding) => findingRow(candidate, finding)),
   ];
+  // With an id, a row stays selected and clickable across a refresh.
+  return rows.map((row, index) => Object.assign(row, { id: `${id} ${index}` }));
 }
 
 export function registerTree(server: Server): Disposable {
@@ -77,7 +88,7 @@ export function registerTree(server: Server): Disposable {
     onDidChangeTreeData: server.onDidChange,
     getTreeItem: (row) => row,
     getChildren(parent) {
-      if (parent) return detailRows(server, parent.candidate);
+      if (parent) return detailRows(server, parent);
       const withRoot = new Set(server.candidates.map(({ root }) => root)).size > 1;
       return [...server.candidates]
         .sort((a, b) => Number(isOpen(b)) - Number(isOpen(a)))
