@@ -22,7 +22,7 @@ from reviewagent.errors import CancelledError
 from reviewagent.events import Monitor
 from reviewagent.service import Service
 
-ROUNDS = 9
+ROUNDS = 5
 PAGE_KEYS = ("pagedown", "pagedown", "pagedown", "end", "pageup")
 BARE_APP = """
 from textual.app import App

@@ -101,9 +101,8 @@ async def photograph(service: Service, candidate_id: str, keys: list[str], name:
 def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, Service(make_project(Path(folder))) as service:
-        fix, broken, insecure = review_samples(service)
+        fix, _, insecure = review_samples(service)
         asyncio.run(photograph(service, insecure, ["m"], "tui.png"))
-        asyncio.run(photograph(service, broken, ["2"], "tui-evidence.png"))
         asyncio.run(photograph(service, fix, ["T", "s", "+"], "tui-side-by-side.png"))
 
 

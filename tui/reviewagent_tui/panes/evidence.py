@@ -63,7 +63,7 @@ def finding_page(finding: Finding, reason: str | None = None) -> Iterator[Paragr
         yield from prose(f"Waived: {reason}", "warn", 2)
         return
     yield from prose(finding.next_step, "quiet", 2)
-    if finding.blocks and not finding.waivable:
+    if finding.blocks and not finding.waivable and "cannot be waived" not in finding.next_step:
         yield from prose("This cannot be waived.", "bad", 2)
 
 
