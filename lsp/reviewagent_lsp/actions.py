@@ -40,9 +40,9 @@ def _touches(mark: Mark, lines: range) -> bool:
 
 
 def source_actions(
-    buffer: Buffer, selection: types.Range, marks: Sequence[Mark], project: Project | None
+    buffer: Buffer, params: types.CodeActionParams, marks: Sequence[Mark], project: Project | None
 ) -> Iterator[types.CodeAction]:
-    uri, lines = buffer.uri, selected_lines(selection)
+    uri, selection, lines = buffer.uri, params.range, selected_lines(params.range)
     here = [mark for mark in marks if _touches(mark, lines) and mark.finding.rule != NOT_VERIFIED]
     for mark in here:
         target, rule = {"finding": mark.finding.id, "uri": uri}, mark.finding.rule
@@ -56,6 +56,8 @@ def source_actions(
             name = _shown_path(buffer, project)
             task = f"{comment[1].strip()}\n\nThis is the `# reviewagent:` comment at {name}:{number}. Remove it too."
             yield _action(f"Ask the agent: {comment[1][:80]}", "fix", {"task": task, "uri": uri})
+    if params.context.trigger_kind == types.CodeActionTriggerKind.Automatic:
+        return  # the rest would light the editor's bulb on every line
     if test := _test_at(buffer, lines.start):
         yield _action(
             f"Ask the agent to make {test} pass", "fix", {"test": f"{buffer.path}::{test}", "uri": uri}

@@ -47,7 +47,7 @@ class Consent:
             if not self._reviews.documents_of(shown.id):
                 await self._reviews.show(project, shown, asked=True)
             self._editor.tell(
-                f'Pick the code action "{offer.title}" within {CONFIRM_SECONDS:.0f} s. {question}'
+                f'On the diff, pick the action "{offer.title}" within {CONFIRM_SECONDS:.0f} s. {question}'
             )
             return
         if answer == yes:

@@ -44,7 +44,7 @@ class Deciding:
             project.service.require_approvable(shown)
         self._require_saved(project, () if shown.in_place else shown.files)
         if not seal:
-            await self._reviews.show(project, shown)
+            await self._reviews.show(project, shown, current=True)
         waived = sum(finding.waived for finding in shown.findings)
         facts = f"{wording.size(shown)}; passed" + (f" with {plural(waived, 'waiver')}" if waived else "")
         question = f"{approval_words(shown)} {shown.id} ({facts})? {wording.title(shown)}"

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
-from pygls.capabilities import get_capability
 from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 from pygls.lsp.server import LanguageServer
 
@@ -39,7 +38,10 @@ class Editor:
         return self.server.workspace.position_encoding or types.PositionEncodingKind.Utf16
 
     def capability(self, name: str) -> Any:
-        return get_capability(self.server.client_capabilities, name)
+        value: Any = self.server.client_capabilities
+        for part in name.split("."):
+            value = getattr(value, part, None)
+        return value
 
     def tell(self, text: str, level: types.MessageType = types.MessageType.Info) -> None:
         self.server.window_show_message(types.ShowMessageParams(level, message_text(text)))

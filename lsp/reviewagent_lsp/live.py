@@ -23,7 +23,6 @@ class LiveDiagnostics:
     def __init__(self, editor: Editor, jobs: Jobs) -> None:
         self._editor, self._jobs = editor, jobs
         self._scanner = live_scanner()
-        self._rules_seen: object = {}
         self._scans: dict[str, Monitor] = {}
         self._found: dict[str, tuple[Buffer, list[Finding]]] = {}
         self._problems: dict[str, str] = {}
@@ -51,8 +50,7 @@ class LiveDiagnostics:
 
     async def follow_rules(self) -> None:
         """Scan again if a policy or rule file has changed on disk."""
-        before, self._rules_seen = self._rules_seen, await self._jobs.call(self._scanner.revision)
-        if before != self._rules_seen:
+        if await self._jobs.call(self._scanner.rules_changed):
             for buffer in self._editor.buffers.all():
                 if buffer.uri in self._scans:
                     self.scan(buffer, typing=buffer.is_unsaved)

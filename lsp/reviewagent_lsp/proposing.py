@@ -66,6 +66,9 @@ class Proposing:
             request.path, near=patch if patch and patch.is_absolute() else None
         )
         service = project.service
+        if patch:
+            file = Path(os.path.realpath(project.root / patch))
+            self._editor.buffers.require_saved(file.parent, [file.name])
 
         def work(monitor: Monitor) -> Candidate:
             if patch:

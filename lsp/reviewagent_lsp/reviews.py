@@ -75,11 +75,13 @@ class Reviews:
             buffer for buffer in self._editor.buffers.all() if candidate_id_of(buffer.path) == candidate_id
         ]
 
-    async def show(self, project: Project, candidate: Candidate, *, asked: bool = False) -> None:
-        """Open its document, if the person asked for that or the settings allow it."""
+    async def show(
+        self, project: Project, candidate: Candidate, *, asked: bool = False, current: bool = False
+    ) -> None:
+        """Open its document, if the person asked or the settings allow. `current` waits for no reload."""
         await self.sync(project)
         path = project.diff_folder / f"{candidate.id}.diff"
-        if (buffer := self._editor.buffers.at(path)) and (asked or buffer.is_unsaved):
+        if (buffer := self._editor.buffers.at(path)) and (asked or current or buffer.is_unsaved):
             view = await self.view(buffer)
             if not (view and view.is_current):
                 # The editor has not reloaded it, or cannot, and we have no way to make it.

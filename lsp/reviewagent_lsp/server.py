@@ -43,6 +43,12 @@ class _Protocol(LanguageServerProtocol):
             data.setdefault("params", None)
         return super().structure_message(data)
 
+    def handle_message(self, message: Any) -> None:
+        super().handle_message(message)
+        # pygls keeps a finished future for every notification, and so for every keystroke.
+        for key in [key for key, future in self._request_futures.items() if future.done()]:
+            del self._request_futures[key]
+
 
 class Session:
     def __init__(self) -> None:
@@ -122,14 +128,15 @@ class Session:
             await self._editor.request(types.CLIENT_REGISTER_CAPABILITY, types.RegistrationParams([wish]))
 
     async def _configure(self, pushed: object) -> None:
-        section = pushed.get(SECTION, pushed) if isinstance(pushed, dict) else None
+        # Editors push our section, or its bare values, or only the news that something has changed.
+        section = pushed.get(SECTION) if isinstance(pushed, dict) else None
         if not section and self._editor.capability("workspace.configuration"):
             params = types.ConfigurationParams([types.ConfigurationItem(section=SECTION)])
             section = next(
                 iter(await self._editor.request(types.WORKSPACE_CONFIGURATION, params) or ()), None
             )
         before = self._editor.settings
-        self._editor.settings, problems = read_settings(self._options, section)
+        self._editor.settings, problems = read_settings(self._options, section or pushed)
         for problem in problems:
             self._editor.warn(problem)
         if before.diagnostics != self._editor.settings.diagnostics:
@@ -178,7 +185,7 @@ class Session:
             return []
         if not candidate_id_of(buffer.path):
             project = self._projects.holding(buffer.path)
-            return list(source_actions(buffer, params.range, self._live.marks(buffer), project))
+            return list(source_actions(buffer, params, self._live.marks(buffer), project))
         if not (view := await self._reviews.view(buffer)):
             return []
         offer = self._consent.offer_for(view.candidate)

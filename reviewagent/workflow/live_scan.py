@@ -21,15 +21,15 @@ from reviewagent.scanning.scanner import Scanner
 from reviewagent.settings.policy import POLICY_FILES, Policy, Project, load_policy, matcher
 from reviewagent.settings.user import cache_folder
 
-_Stamp = tuple[int, int, int] | None
+_YAML = (".yml", ".yaml")
+# The files and folders that rules were read from, as they were then.
+_Stamps = dict[Path, object]
 
 
 @dataclass(frozen=True)
 class _Rules:
     policy: Policy
     scanner: Scanner
-    # The files and folders that these were read from, as they were then.
-    stamps: dict[Path, _Stamp]
 
     def is_test_side(self, path: str) -> bool:
         projects = self.policy.projects or [Project(paths=self.policy.tests.paths)]
@@ -46,14 +46,17 @@ class LiveScanner:
         self._turn = threading.Lock()
         self._repositories: dict[Path, Repository] = {}
         self._rules: dict[Path, _Rules] = {}
+        self._stamps: dict[Path, _Stamps] = {}
+        self._have_changed = False
 
     def scan(self, file: Path, text: str, monitor: Monitor, *, quick: bool = False) -> list[Finding]:
         """The findings if `file` held `text`. A quick scan is bandit's alone."""
         with self._turn:
             root, repository = self._project_of(file.parent)
-            rules = self._rules.get(root)
-            if rules is None or _are_stale(rules):
-                rules = self._rules[root] = _load(root, repository)
+            self._drop_if_stale(root)
+            if (rules := self._rules.get(root)) is None:
+                # The stamps outlast a failure, so that its mending is noticed.
+                rules = self._rules[root] = _load(root, repository, self._stamps.setdefault(root, {}))
         path = file.relative_to(root).as_posix()
         return rules.scanner.scan(
             {path: _as_saved(path, text)},
@@ -63,10 +66,19 @@ class LiveScanner:
             only="bandit" if quick else None,
         )
 
-    def revision(self) -> object:
-        """A cheap value that differs once a policy or rule file in use has changed."""
-        watched = [path for rules in list(self._rules.values()) for path in rules.stamps]
-        return {path: stamp for path in watched if not path.is_dir() and (stamp := _stamp(path))}
+    def rules_changed(self) -> bool:
+        """Whether a policy or rule file in use has changed since the last call. Cheap enough to poll."""
+        with self._turn:
+            for root in list(self._stamps):
+                self._drop_if_stale(root)
+            changed, self._have_changed = self._have_changed, False
+            return changed
+
+    def _drop_if_stale(self, root: Path) -> None:
+        if any(_stamp(path) != stamp for path, stamp in self._stamps.get(root, {}).items()):
+            del self._stamps[root]
+            self._rules.pop(root, None)
+            self._have_changed = True
 
     def _project_of(self, folder: Path) -> tuple[Path, Repository | None]:
         folders = (folder, *folder.parents)
@@ -79,20 +91,21 @@ class LiveScanner:
         return next(marked, folder), None
 
 
-def _stamp(path: Path) -> _Stamp:
+def _stamp(path: Path) -> object:
     try:
+        if path.is_dir():
+            # Not its time, which changes with every file that an editor saves there.
+            with os.scandir(path) as entries:
+                return {entry.name for entry in entries if entry.name.endswith(_YAML) or entry.is_dir()}
         status = path.stat()
     except OSError:
         return None
     return status.st_mtime_ns, status.st_size, status.st_ino
 
 
-def _are_stale(rules: _Rules) -> bool:
-    return any(_stamp(path) != stamp for path, stamp in rules.stamps.items())
-
-
-def _load(root: Path, repository: Repository | None) -> _Rules:
-    stamps: dict[Path, _Stamp] = {}
+def _load(root: Path, repository: Repository | None, stamps: _Stamps) -> _Rules:
+    def watch_folders(name: str) -> None:
+        stamps.update({root / folder: _stamp(root / folder) for folder in (Path(name), *Path(name).parents)})
 
     def read(name: str) -> bytes | None:
         stamps[root / name] = _stamp(root / name)
@@ -105,22 +118,23 @@ def _load(root: Path, repository: Repository | None) -> _Rules:
     names = list(_yaml_files(root, repository)) if policy.scans.rules else []
     rule_files: dict[str, bytes] = {}
     for pattern in policy.scans.rules:
+        watch_folders(pattern.lstrip("/"))
         chosen = filter(matcher([f"/{pattern.removeprefix('./')}"]), names)
         found = {name: content for name in chosen if (content := read(name)) is not None}
         if not found:
             message = f"The policy's `rules` names {pattern}, which is no YAML file here. Correct it."
             raise InputError("bad-setting", message)
         rule_files |= found
-    # A new rule file changes its folder's stamp.
-    stamps |= {root / folder: _stamp(root / folder) for name in rule_files for folder in Path(name).parents}
-    return _Rules(policy, Scanner(rule_files, cache_dir=cache_folder()), stamps)
+    for name in rule_files:
+        watch_folders(name)
+    return _Rules(policy, Scanner(rule_files, cache_dir=cache_folder()))
 
 
 def _yaml_files(root: Path, repository: Repository | None) -> Iterable[str]:
     names = (
         repository.git.fields("ls-files", "-z", "-co", "--exclude-standard") if repository else _walk(root)
     )
-    return (name for name in names if name.endswith((".yml", ".yaml")))
+    return (name for name in names if name.endswith(_YAML))
 
 
 def _walk(root: Path) -> Iterator[str]:
