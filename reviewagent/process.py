@@ -17,6 +17,7 @@ from reviewagent.events import Monitor
 OUTPUT_LIMIT = 8 * 2**20
 _POLL_SECONDS = 0.05
 _CHUNK = 2**16
+_CLEAN_UP_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Completed:
     timed_out: bool = False
     # Bytes cut from the middle of the two streams, past the output limit.
     dropped: int = 0
+    # The limit that it was stopped for passing, in words.
+    exceeded: str | None = None
 
 
 class _Capture:
@@ -56,16 +59,21 @@ def run_process(
     output_limit: int = OUTPUT_LIMIT,
     on_stdout: Callable[[bytes], None] | None = None,
     is_stalled: Callable[[], bool] | None = None,
+    watchdog: Callable[[int, int], str | None] | None = None,
+    cleans_up: bool = False,
 ) -> Completed:
     """Run `argv` in its own process group, which never outlives this call.
 
     With `on_stdout`, that stream is handed over as it arrives and not kept. `is_stalled` ends the
-    run early, as a time-out. Raises CancelledError when the monitor is cancelled.
+    run early, as a time-out. `watchdog` is given the process id and the bytes printed so far, and
+    ends the run by naming a limit. A child that `cleans_up` gets SIGTERM, and time, before SIGKILL.
+    Raises CancelledError when the monitor is cancelled.
     """
     monitor.raise_if_cancelled()
     started = time.monotonic()
     out, err = _Capture(output_limit), _Capture(output_limit)
     pending, timed_out = memoryview(stdin), False
+    printed, exceeded = 0, None
     pipe = subprocess.PIPE
     with (
         subprocess.Popen(
@@ -84,6 +92,8 @@ def run_process(
                 if time.monotonic() - started > timeout or (is_stalled and is_stalled()):
                     timed_out = True
                     break
+                if watchdog and (exceeded := watchdog(child.pid, printed)):
+                    break
                 if not selector.get_map():
                     with contextlib.suppress(subprocess.TimeoutExpired):
                         child.wait(_POLL_SECONDS)
@@ -101,15 +111,21 @@ def run_process(
                             selector.unregister(child.stdin)
                             child.stdin.close()
                     elif chunk := os.read(key.fd, _CHUNK):
+                        printed += len(chunk)
                         key.data(chunk)
                     else:
                         selector.unregister(key.fileobj)
         finally:
+            if cleans_up:
+                child.terminate()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(_CLEAN_UP_SECONDS)
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
     seconds = time.monotonic() - started
+    dropped = out.dropped + err.dropped
     return Completed(
-        child.returncode, bytes(out.data), bytes(err.data), seconds, timed_out, out.dropped + err.dropped
+        child.returncode, bytes(out.data), bytes(err.data), seconds, timed_out, dropped, exceeded
     )
 
 

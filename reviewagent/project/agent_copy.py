@@ -6,7 +6,7 @@ import json
 import os
 import re
 import stat
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reviewagent.errors import InputError
@@ -18,6 +18,7 @@ from reviewagent.git.repository import Repository
 from reviewagent.limits import MOST_BYTES, MOST_FILES
 from reviewagent.process import Completed
 from reviewagent.project.checkouts import Checkout
+from reviewagent.project.masking import Masker
 from reviewagent.project.workspace import Workspace
 from reviewagent.sandbox.protocol import Job, Mount
 
@@ -37,6 +38,7 @@ class AgentBench:
     def __init__(self, workspace: Workspace, base: Tree, monitor: Monitor) -> None:
         self._workspace, self._monitor = workspace, monitor
         self._root = workspace.environment.root
+        self._masker = Masker(workspace.environment.variables, base)
         checkout = workspace.checkout
         temporary = checkout.scratch / "tmp"
         temporary.mkdir(parents=True)
@@ -53,7 +55,7 @@ class AgentBench:
 
     @property
     def root(self) -> str:
-        return str(self._root)
+        return str(self._workspace.root)
 
     def run(self, argv: list[str], *, stdin: bytes = b"", timeout: float = 120) -> Completed:
         # Bytecode is trusted by size and whole seconds, which a quick edit can leave as they were.
@@ -68,8 +70,12 @@ class AgentBench:
             alias=(Path("/testbed"), self._root),
             env=env,
             stdin=stdin,
+            needs_services=False,
         )
-        return self._workspace.run(job, self._monitor)
+        # What the agent wrote itself must read back unchanged.
+        self._masker.allow(stdin + os.fsencode(" ".join(argv)))
+        done, mask = self._workspace.run(job, self._monitor), self._masker.mask_bytes
+        return replace(done, stdout=mask(done.stdout), stderr=mask(done.stderr))
 
 
 def _history_of(base: Tree, folder: Path) -> Path:

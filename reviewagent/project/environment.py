@@ -40,6 +40,8 @@ class Environment:
     variables: dict[str, str]
     # Changes with the interpreter, the installed packages, the build products and the user's settings.
     fingerprint: str
+    # Folders to import from first, where the sandbox cannot rely on the project's install.
+    source_roots: tuple[Path, ...] = ()
 
     @property
     def folder(self) -> Path:
@@ -51,16 +53,22 @@ class Environment:
         same_name = (copy for copy in self.copies if posixpath.basename(copy.path) == copy.location.name)
         sites = self.interpreter.site_packages
         top_level = (c for c in same_name if not any(site in c.location.parents[1:] for site in sites))
-        return list(dict.fromkeys(str(self.root / posixpath.dirname(copy.path)) for copy in top_level))
+        roots = (self.root / posixpath.dirname(copy.path) for copy in top_level)
+        return list(dict.fromkeys(map(str, (*roots, *self.source_roots))))
 
 
 def discover_environment(
-    repository: Repository, base: Tree, project: Project, settings: RepositorySettings, ignored: list[str]
+    repository: Repository,
+    base: Tree,
+    project: Project,
+    settings: RepositorySettings,
+    ignored: list[str],
+    interpreter: Interpreter | None = None,
 ) -> Environment:
     root = repository.root
     folders = list(dict.fromkeys([root / project.prefix, root, repository.main_root]))
     configured = (project.python if project.prefix else None) or settings.python or project.python
-    interpreter = find_interpreter(configured, folders, _project_name(base, project))
+    interpreter = interpreter or find_interpreter(configured, folders, _project_name(base, project))
     linked = [path for path in installed.linked_packages(interpreter) if not path.is_relative_to(root)]
     copies = installed.installed_copies(interpreter, linked, base.entries)
     replaced = {copy.location for copy in copies}

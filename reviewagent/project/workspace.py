@@ -1,14 +1,16 @@
 """Run commands on a copy of a tree, shown in the sandbox at the repository's own path.
 
 At that path an editable install finds the copy. Anywhere else it would find the user's files, and a
-broken patch would pass.
+broken patch would pass. For sandboxes that cannot mount, see relocation.py.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from reviewagent.errors import UnavailableError
@@ -16,9 +18,10 @@ from reviewagent.events import Monitor
 from reviewagent.process import Completed
 from reviewagent.project.checkouts import Checkout
 from reviewagent.project.environment import Environment
+from reviewagent.project.relocation import REMOVED, WORK_TREE, Relocation
 from reviewagent.sandbox.protocol import Job, Mount, Sandbox
 
-_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin" + (":/opt/homebrew/bin" if sys.platform == "darwin" else "")
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,19 @@ class Workspace:
     environment: Environment
     checkout: Checkout
 
+    @cached_property
+    def _relocation(self) -> Relocation | None:
+        if self.sandbox.can_mount:
+            return None
+        return Relocation(self.environment, self.checkout, may_link=self.sandbox.isolates)
+
+    @property
+    def root(self) -> Path:
+        """Where commands find themselves."""
+        return self._relocation.root if self._relocation else self.environment.root
+
     def run(self, job: Job, monitor: Monitor) -> Completed:
-        """Run `job` with the tree, the project's environment and the user's variables added."""
+        """Run `job` with the tree, the project's environment and the user's variables and services added."""
         environment = self.environment
         programs = environment.interpreter.executable.parent
         env = {
@@ -39,12 +53,35 @@ class Workspace:
         if (programs.parent / "pyvenv.cfg").exists():
             env["VIRTUAL_ENV"] = str(programs.parent)
         env |= {**environment.variables, **job.env}
-        return self.sandbox.run(replace(job, mounts=self._mounts(job.mounts), env=env), monitor)
+        services = self.sandbox.services
+        sockets = [Path(service.address) for service in services if isinstance(service.address, str)]
+        mounts = self._mounts([*job.mounts, *(Mount(path, path) for path in sockets if path.is_socket())])
+        job = replace(
+            job, mounts=mounts, env=env, services=services, python=environment.interpreter.executable
+        )
+        return self.sandbox.run(self._relocation.relocated(job) if self._relocation else job, monitor)
+
+    def refuse_strays(self, executed: Iterable[str], changed: Collection[str]) -> None:
+        """With no mount over them, the user's own files and installed copies are there to be imported."""
+        environment = self.environment
+        places = [
+            (f"{environment.root}{WORK_TREE}", ""),
+            *((str(c.location), c.path) for c in environment.copies),
+        ]
+        for name in executed if self._relocation else ():
+            for place, path in places:
+                if name.startswith(place) and (stray := (path + name[len(place) :]).lstrip("/")) in changed:
+                    message = (
+                        f"The tests ran {name.replace(WORK_TREE, '')}, not the patched {stray}: `{self.sandbox.name}` "
+                        "cannot show the copy at that path. Use a plain `pip install -e .` and no absolute paths, "
+                        "or another `sandbox`, then run `reviewagent verify`."
+                    )
+                    raise UnavailableError("wrong-source", message)
 
     def _mounts(self, extra: Sequence[Mount]) -> list[Mount]:
         root, files = self.environment.root, self.checkout.files
         mounts = [Mount(files, root, writable=True), *extra, *self.environment.mounts]
-        for copy in self.environment.copies:
+        for copy in self.environment.copies if self.sandbox.can_mount else ():
             source = files / copy.path
             if _has_no_link(files, source) and source.exists() and source.is_dir() == copy.location.is_dir():
                 mounts.append(Mount(source, copy.location, writable=True))
@@ -69,7 +106,7 @@ class Workspace:
     def _nothing(self, *, folder: bool) -> Path:
         package = self.checkout.folder / "removed"
         package.mkdir(exist_ok=True)
-        (package / "__init__.py").write_text("raise ModuleNotFoundError(f'No module named {__name__!r}')\n")
+        (package / "__init__.py").write_text(REMOVED)
         return package if folder else package / "__init__.py"
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
-from pathlib import Path
+from collections.abc import Iterator
 
-from reviewagent.errors import UnavailableError
-from reviewagent.events import Monitor
-from reviewagent.process import Completed, run_process
+from reviewagent.process import Completed
+from reviewagent.sandbox.backend import BASE_ENV, Backend, Launch, Options
 from reviewagent.sandbox.protocol import Job
+from reviewagent.sandbox.watchdog import HOME, IN_MEMORY, in_memory_size
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 _ETC = (
@@ -17,9 +18,6 @@ _ETC = (
     *("ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust", "mime.types", "os-release"),
     *("protocols", "services", "fonts"),
 )
-_HOME = "/home/sandbox"
-_SCRATCH = ("/tmp", "/var/tmp", "/dev/shm", _HOME)
-_SCRATCH_BYTES = str(2**30)
 _INSTALL = "Run `sudo apt install bubblewrap`, `sudo dnf install bubblewrap` or your system's equivalent."
 _APPARMOR = (
     "Ubuntu 24.04 and later forbid its user namespace. As root, put\n"
@@ -32,14 +30,14 @@ _NAMESPACES = (
 )
 
 
-class Bubblewrap:
+class Bubblewrap(Backend):
     name = "bubblewrap"
 
-    def __init__(self) -> None:
-        """Raises UnavailableError, with the remedy, unless a sandbox really starts."""
+    def __init__(self, options: Options | None = None) -> None:
+        super().__init__(options)
         program = shutil.which("bwrap")
         if not program:
-            raise UnavailableError("no-sandbox", f"No sandbox: `bwrap` is not on PATH. {_INSTALL}")
+            raise self._refusal(f"`bwrap` is not on PATH. {_INSTALL}")
         self._start = [program, "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"]
         self._start += ["--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]
         for path in _SYSTEM:
@@ -50,25 +48,20 @@ class Bubblewrap:
         for path in (f"/etc/{name}" for name in _ETC):
             if os.path.exists(path):
                 self._start += ["--ro-bind", path, path]
-        for path in _SCRATCH:
-            self._start += ["--size", _SCRATCH_BYTES, "--tmpfs", path]
-        self._prove_it_starts()
+        for path in IN_MEMORY:
+            self._start += ["--size", str(in_memory_size(self._options.limits)), "--tmpfs", path]
+        self._prove_once(program)
 
-    def _prove_it_starts(self) -> None:
-        try:
-            trial = self.run(Job(["/bin/sh", "-c", "echo ready"], Path("/"), timeout=30), Monitor())
-            reason = trial.stderr.decode(errors="replace").strip() or "it printed no reason"
-            if trial.stdout == b"ready\n":
-                return
-        except (OSError, UnavailableError) as error:
-            reason = str(error)
+    def _remedy(self, reason: str) -> str:
         if "Unknown option" in reason:
-            remedy = "Upgrade it to 0.8 or later."
-        else:
-            remedy = _APPARMOR if "uid map" in reason or "RTM_NEWADDR" in reason else _NAMESPACES
-        raise UnavailableError("no-sandbox", f"No sandbox: bubblewrap cannot start ({reason}). {remedy}")
+            return "Upgrade it to 0.8 or later."
+        return _APPARMOR if "uid map" in reason or "RTM_NEWADDR" in reason else _NAMESPACES
 
-    def run(self, job: Job, monitor: Monitor) -> Completed:
+    def _failed_itself(self, done: Completed) -> bool:
+        return done.status != 0 and done.stderr.startswith(b"bwrap: ")
+
+    @contextlib.contextmanager
+    def _launch(self, job: Job) -> Iterator[Launch]:
         argv = list(self._start)
         for mount in job.mounts:
             argv += ["--bind" if mount.writable else "--ro-bind", str(mount.source), str(mount.target)]
@@ -76,14 +69,4 @@ class Bubblewrap:
             argv += ["--symlink", str(job.alias[1]), str(job.alias[0])]
         argv += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", str(job.cwd)]
         # The environment goes to bwrap itself: --clearenv would leave ours readable in /proc/1/environ.
-        env = {"HOME": _HOME, "PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", **job.env}
-        return run_process(
-            [*argv, "--", *job.argv],
-            env=env,
-            timeout=job.timeout,
-            monitor=monitor,
-            stdin=job.stdin,
-            output_limit=job.output_limit,
-            on_stdout=job.on_stdout,
-            is_stalled=job.is_stalled,
-        )
+        yield Launch([*argv, "--", *job.argv], {"HOME": HOME, **BASE_ENV, **job.env})

@@ -19,6 +19,21 @@ class Mount:
 
 
 @dataclass(frozen=True)
+class Service:
+    name: str
+    # A port on the host's loopback, or the path of a socket.
+    address: int | str
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory_megabytes: int = 8192
+    processes: int = 1024
+    disk_megabytes: int = 10240
+    output_megabytes: int = 1024
+
+
+@dataclass(frozen=True)
 class Job:
     """One command. It sees the system's programs, its mounts in order, and nothing else."""
 
@@ -33,11 +48,36 @@ class Job:
     output_limit: int = OUTPUT_LIMIT
     on_stdout: Callable[[bytes], None] | None = None
     is_stalled: Callable[[], bool] | None = None
+    # The job waits for its turn at these. `on_start` is called when the wait is over.
+    services: Sequence[Service] = ()
+    on_start: Callable[[], None] | None = None
+    # Whether its result means nothing if a service is down.
+    needs_services: bool = True
+    # A Python that the job can see. It opens the services' ports inside the sandbox.
+    python: Path | None = None
 
 
 class Sandbox(Protocol):
     @property
     def name(self) -> str: ...
+
+    @property
+    def identity(self) -> str:
+        """The name, and for a container the image's id."""
+        ...
+
+    @property
+    def can_mount(self) -> bool:
+        """If not, a mount only grants access to its source, at the source's own path."""
+        ...
+
+    @property
+    def isolates(self) -> bool: ...
+
+    @property
+    def services(self) -> Sequence[Service]:
+        """Those that the user lets in."""
+        ...
 
     def run(self, job: Job, monitor: Monitor) -> Completed:
         """Run the job to its end. Nothing that it started survives."""

@@ -29,6 +29,10 @@ class Recording:
         self._broken = ""
         self._planted = self._saw_collection = False
 
+    def start(self) -> None:
+        """The wait for a turn at a service is no silence of the tests."""
+        self._heard = time.monotonic()
+
     @property
     def quiet_seconds(self) -> float:
         return time.monotonic() - self._heard
@@ -107,6 +111,8 @@ class Recording:
         unreached = any(test not in run.results for test in run.collected)
         if done.timed_out:
             run.stopped = Result("failed", error=HANG, message="it hangs, and was stopped")
+        elif done.exceeded:
+            run.stopped = Result("failed", error=CRASH, message=done.exceeded)
         elif self._end is None:
             ending = f"signal {done.status - 128}" if done.status > 128 else f"status {done.status}"
             run.stopped = Result(
