@@ -20,7 +20,7 @@ setup: sandbox .venv/.installed-dev ## Set up .venv with the development tools, 
 test: setup ## Run the tests on every core; ARGS="-k undo" goes to pytest
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
-test-llama: setup ## Test against a real llama.cpp server (needs micromamba and 1.1 GB)
+test-llama: setup ## Test against real llama.cpp and Ollama servers (needs micromamba and 1.2 GB)
 	tests/llama/setup.sh $(LLAMA)
 	REVIEWAGENT_LLAMA_DIR=$(LLAMA) $(BIN)/pytest -m llama tests/llama
 

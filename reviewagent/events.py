@@ -73,13 +73,26 @@ class ToolFinished:
 
 @dataclass(frozen=True)
 class Spent:
-    """The run's totals so far. `cost` is None when the price is unknown."""
+    """The totals so far, repair rounds included. `cost` is None when the price is unknown."""
 
     step: int
     input_tokens: int
     cached_tokens: int
     output_tokens: int
     cost: float | None
+
+
+@dataclass(frozen=True)
+class AttemptEnded:
+    outcome: str
+
+
+@dataclass(frozen=True)
+class InAttempt:
+    """An event of one of several attempts that run side by side."""
+
+    number: int
+    event: Event
 
 
 Event = (
@@ -93,6 +106,8 @@ Event = (
     | ToolStarted
     | ToolFinished
     | Spent
+    | AttemptEnded
+    | InAttempt
 )
 
 

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from reviewagent.commit import CommitReport
     from reviewagent.workflow.live_scan import LiveScanner
     from reviewagent.workflow.proposals import Proposal
+    from reviewagent.workflow.ranking import Ranking
     from reviewagent.workflow.tidying import Freed
+    from reviewagent.workflow.usage import Totals, UsageReport
 
 
 def live_scanner() -> LiveScanner:
@@ -107,6 +109,17 @@ class Service:
         stored = self._desk.runs.trajectory(candidate.run) if candidate.run else None
         return Trajectory.from_json(stored) if stored else None
 
+    def job_usage(self, candidate: Candidate) -> Totals | None:
+        """Of every repair round and attempt of the command that made the candidate."""
+        from reviewagent.workflow.usage import job_usage
+
+        return job_usage(self._desk, candidate)
+
+    def usage(self) -> UsageReport:
+        from reviewagent.workflow.usage import usage_report
+
+        return usage_report(self._desk)
+
     def scan(self, paths: Sequence[str], monitor: Monitor) -> list[Finding]:
         from reviewagent.workflow.scans import scan
 
@@ -141,11 +154,32 @@ class Service:
         return self._submit(from_working_tree(self._desk), monitor)
 
     def fix(
-        self, task: str, monitor: Monitor, *, test: str | None = None, profile: str | None = None
+        self,
+        task: str,
+        monitor: Monitor,
+        *,
+        test: str | None = None,
+        profile: str | None = None,
+        repair_rounds: int | None = None,
     ) -> Candidate:
-        from reviewagent.workflow.agent_runs import fix
+        from reviewagent.workflow.agent_jobs import fix
 
-        return fix(self._desk, task, test, profile, monitor)
+        return fix(self._desk, task, test, profile, monitor, repair_rounds)
+
+    def fix_best_of(
+        self,
+        attempts: int,
+        task: str,
+        monitor: Monitor,
+        *,
+        test: str | None = None,
+        profile: str | None = None,
+        repair_rounds: int | None = None,
+    ) -> Ranking:
+        """Several attempts side by side. Their events arrive inside `InAttempt`."""
+        from reviewagent.workflow.agent_jobs import fix_best_of
+
+        return fix_best_of(self._desk, attempts, task, test, profile, monitor, repair_rounds)
 
     def fix_with_rules(
         self, paths: Sequence[str], monitor: Monitor, *, only: Finding | None = None
@@ -157,12 +191,18 @@ class Service:
         )
 
     def revise(
-        self, candidate_id: str, comment: str, monitor: Monitor, *, profile: str | None = None
+        self,
+        candidate_id: str,
+        comment: str,
+        monitor: Monitor,
+        *,
+        profile: str | None = None,
+        repair_rounds: int | None = None,
     ) -> Candidate:
         """Send a reviewer's comment to the agent. Its answer supersedes the candidate."""
-        from reviewagent.workflow.agent_runs import revise
+        from reviewagent.workflow.agent_jobs import revise
 
-        return revise(self._desk, self.candidate(candidate_id), comment, profile, monitor)
+        return revise(self._desk, self.candidate(candidate_id), comment, profile, monitor, repair_rounds)
 
     def keep_hunks(
         self, candidate_id: str, hunks: Collection[tuple[str, int]], monitor: Monitor

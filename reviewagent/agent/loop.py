@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from reviewagent.agent.budget import Budget
 from reviewagent.agent.context import ContextFullError, ContextWindow
 from reviewagent.agent.deadline import Deadline, OutOfTimeError
 from reviewagent.agent.model.client import ModelClient
@@ -16,7 +17,7 @@ from reviewagent.agent.tools.toolbox import Toolbox
 from reviewagent.agent.trajectory import Message, StopReason, Trajectory
 from reviewagent.agent.workbench import Workbench
 from reviewagent.errors import CancelledError, UnavailableError
-from reviewagent.events import Monitor, Spent, ToolFinished, ToolStarted
+from reviewagent.events import Monitor, ToolFinished, ToolStarted
 from reviewagent.settings.model import ModelProfile
 
 _CUT_OFF = "CutOffError: your reply reached the output limit, so this call was not run. Send less at a time."
@@ -33,11 +34,12 @@ def run_agent(
     fallbacks: Sequence[ModelProfile] = (),
     guidance: str = "",
     earlier: Trajectory | None = None,
+    budget: Budget | None = None,
 ) -> Trajectory:
     """Work on `task` until the model is done or a budget is spent. `earlier` is a run to follow up.
 
     Cancellation and a failing endpoint or sandbox are stop reasons, not exceptions, and the returned
-    conversation can always be continued. The budgets for steps, time and money are those of `profile`.
+    conversation can always be continued. Without a `budget` to draw on, it has all that `profile` allows.
     """
     if earlier and earlier.messages:
         messages = [*earlier.messages, *_missing_results(earlier.messages)]
@@ -45,7 +47,8 @@ def run_agent(
         messages = [{"role": "system", "content": system_prompt(profile.system_prompt, guidance)}]
     messages.append({"role": "user", "content": task})
     trajectory = Trajectory(task, messages=messages, cost=profile.cost(0, 0, 0))
-    return _Run(trajectory, workbench, [profile, *fallbacks], monitor, save).to_the_end()
+    budget = budget or Budget(profile)
+    return _Run(trajectory, workbench, [profile, *fallbacks], budget, monitor, save).to_the_end()
 
 
 class _Run:
@@ -54,14 +57,15 @@ class _Run:
         trajectory: Trajectory,
         workbench: Workbench,
         profiles: Sequence[ModelProfile],
+        budget: Budget,
         monitor: Monitor,
         save: Callable[[Trajectory], None],
     ) -> None:
         self._trajectory = trajectory
-        self._budget = profiles[0]
+        self._budget = budget
         self._monitor = monitor
         self._save = save
-        self._deadline = Deadline(self._budget.max_seconds, monitor)
+        self._deadline = Deadline(budget.seconds_left, monitor)
         self._client = ModelClient(profiles, DEFINITIONS, monitor, self._deadline)
         self._window = ContextWindow(trajectory.messages, DEFINITIONS, monitor)
         self._toolbox = Toolbox(workbench, self._deadline)
@@ -92,12 +96,7 @@ class _Run:
 
     def _spent_budget(self) -> StopReason | None:
         self._deadline.check()
-        if self._trajectory.steps >= self._budget.max_steps:
-            return "max_steps"
-        cost, max_cost = self._trajectory.cost, self._budget.max_cost
-        if max_cost is not None and (cost is None or cost >= max_cost):
-            return "max_cost"
-        return None
+        return self._budget.exhausted()
 
     def _step(self) -> StopReason | None:
         trajectory = self._trajectory
@@ -118,7 +117,7 @@ class _Run:
         while True:
             messages, output_tokens = self._window.fit(self._client.profile)
             try:
-                reply = self._client.complete(messages, output_tokens, self._trajectory.steps + 1)
+                reply = self._client.complete(messages, output_tokens, self._budget.spent.step + 1)
             except ContextOverflowError as overflow:
                 self._window.shrink(overflow.context_tokens)
             else:
@@ -127,7 +126,7 @@ class _Run:
 
     def _act(self, call: ToolCall) -> str:
         self._deadline.check()
-        step = self._trajectory.steps
+        step = self._budget.spent.step
         self._monitor.emit(ToolStarted(step, call.name, self._toolbox.summarize(call)))
         result = self._repetition.annotate(call, self._toolbox.run(call))
         self._monitor.emit(ToolFinished(step, call.name, result))
@@ -152,10 +151,13 @@ class _Run:
             total.cached_tokens += usage.cached_tokens
             total.output_tokens += usage.output_tokens
             cost = self._client.profile.cost(usage.input_tokens, usage.cached_tokens, usage.output_tokens)
-        total.cost = None if cost is None or total.cost is None else total.cost + cost
-        self._monitor.emit(
-            Spent(total.steps, total.input_tokens, total.cached_tokens, total.output_tokens, total.cost)
-        )
+        else:
+            total.uncounted_steps += 1
+        # An endpoint that never answered cost nothing, whatever its prices.
+        before = 0.0 if total.steps == 1 else total.cost
+        total.cost = None if cost is None or before is None else before + cost
+        self._budget.charge(usage or Usage(0, 0, 0), cost)
+        self._monitor.emit(self._budget.spent)
 
     def _note_endpoint(self) -> None:
         self._trajectory.model = self._client.profile.model

@@ -1,10 +1,15 @@
-"""What the model is told before the task."""
+"""What the model is told besides the task."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from reviewagent.agent.tools.results import cut
+from reviewagent.finding import Finding
 
 GUIDANCE_LIMIT = 20_000
+_MOST_FINDINGS = 8
+_EVIDENCE_CHARS = 1500
 
 SYSTEM_PROMPT = """\
 You are a software engineer working in a repository. Use the tools to understand the task, make the \
@@ -22,3 +27,20 @@ def system_prompt(custom: str | None, guidance: str) -> str:
     if not guidance.strip():
         return prompt
     return f"{prompt}\n\nThe repository's AGENTS.md says:\n\n{cut(guidance.strip(), GUIDANCE_LIMIT)}"
+
+
+def repair_prompt(findings: Sequence[Finding]) -> str:
+    parts = ["Independent checks blocked your change, which is still in the working tree. They found:"]
+    for number, finding in enumerate(findings[:_MOST_FINDINGS], 1):
+        heading = f"{number}. {finding.check}/{finding.rule} {finding.place}".rstrip()
+        # A test's output ends with its error. Only a scanner's next step is about the code.
+        evidence = finding.output[-_EVIDENCE_CHARS:] or cut(finding.detail, _EVIDENCE_CHARS)
+        advice = finding.next_step if finding.severity else ""
+        parts.append("\n".join(filter(None, [f"{heading}: {finding.message}", evidence.rstrip(), advice])))
+    if more := findings[_MOST_FINDINGS:]:
+        parts.append(f"There are {len(more)} more.")
+    parts.append(
+        "Mend the cause and still solve the task. Do not suppress a finding, or weaken, skip or "
+        "special-case a test. If a finding is wrong or cannot be mended, change nothing and explain why."
+    )
+    return "\n\n".join(parts)

@@ -26,7 +26,7 @@ StopReason = Literal[
 _STOPS: dict[StopReason | None, str] = {
     None: "The agent is still running, or was killed, after {steps}.",
     "finished": "The agent finished after {steps}.",
-    "max_steps": "The agent stopped at its limit of {steps}. Narrow the task, or raise `max_steps`.",
+    "max_steps": "The agent reached its step limit after {steps}. Narrow the task, or raise `max_steps`.",
     "max_time": "The agent ran out of time after {steps}. Narrow the task, or raise `max_seconds`.",
     "max_cost": "The agent spent its budget in {steps}. Narrow the task, or raise `max_cost`.",
     "context_full": (
@@ -36,7 +36,7 @@ _STOPS: dict[StopReason | None, str] = {
     "turn_cut_off": "The model's reply was cut off at the output limit after {steps}. Raise `turn_tokens`.",
     "empty_reply": (
         "The model sent empty replies and the agent stopped after {steps}. "
-        "Check the server's tool-call parser, chat template and context size."
+        "`reviewagent doctor` checks the server's tool-call parser, chat template and context size."
     ),
     "interrupted": "The agent was interrupted after {steps}.",
     "endpoint_error": "The model endpoint failed after {steps}. Check the server and try again.",
@@ -62,6 +62,8 @@ class Trajectory:
     input_tokens: int = 0
     cached_tokens: int = 0
     output_tokens: int = 0
+    # Steps whose tokens the server did not report.
+    uncounted_steps: int = 0
     # None when a price or a token count is unknown.
     cost: float | None = None
     seconds: float = 0.0

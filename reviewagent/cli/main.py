@@ -25,6 +25,7 @@ _COMMANDS = {
         "list": ("reading", "List the candidates"),
         "show": ("reading", "Show a candidate's verdict, evidence and diff"),
         "log": ("reading", "Show the audit log"),
+        "usage": ("usage", "Show the tokens, time and money that the agent has used"),
     },
     "Decide": {
         "approve": ("deciding", "Read a passing candidate and approve it"),
@@ -39,6 +40,8 @@ _COMMANDS = {
         "hook": ("hook", "Check a commit; `hook install` makes git do so"),
     },
     "Set up": {
+        "init": ("init", "Find the project's tests, and set up a model"),
+        "doctor": ("doctor", "Check the sandbox, scanners, tests and model"),
         "demo": ("demo", "See the whole job on a sample project"),
         "gc": ("tidying", "Free old candidates and caches"),
     },

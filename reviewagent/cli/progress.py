@@ -27,6 +27,7 @@ class _Display:
         self._turn = threading.Lock()
         self._running: dict[str, str] = {}
         self._said = ""
+        self._spent: dict[int, events.Spent] = {}
         self._started = time.monotonic()
 
     def __call__(self, event: Event) -> None:
@@ -37,6 +38,9 @@ class _Display:
     def _take(self, event: Event) -> str | None:
         paint = self._paint
         match event:
+            case events.InAttempt(number, inner):
+                line = self._take_from_attempt(number, inner)
+                return line and f"{paint(f'#{number}', 'bold')} {line}"
             case events.Notice(text, warning):
                 return paint(text, "yellow" if warning else "dim")
             case events.Proposed(candidate_id):
@@ -55,15 +59,45 @@ class _Display:
                 self._said = (self._said + text)[-200:]
                 doing, latest = "thinking" if reasoning else "writing", " ".join(self._said.split())[-50:]
                 self._running["agent"] = f"step {step} {doing}: {latest}"
-            case events.ToolStarted(step, name, summary):
+            case events.ToolStarted(step, name):
                 self._said, self._running["agent"] = "", f"step {step} {name}"
-                tool = paint(f"{visible_line(name):<5}", "cyan")
-                return f"{paint(f'{step:>3}', 'dim')} {tool} {visible_line(summary)[: paint.width - 12]}"
-            case events.Spent(_, input_tokens, _, output_tokens, cost):
-                self._running["spent"] = f"{input_tokens + output_tokens:,} tokens" + (
-                    f", cost {cost:.3f}" if cost is not None else ""
-                )
+                return self._tool_line(event)
+            case events.Spent():
+                self._count(0, event)
         return None
+
+    def _take_from_attempt(self, number: int, event: Event) -> str | None:
+        """Attempts share the status line, so each gets two words of it and no streamed text."""
+        label = f"#{number}"
+        match event:
+            case events.ModelText(step):
+                self._running[label] = f"{label} step {step}"
+            case events.ToolStarted(step):
+                self._running[label] = f"{label} step {step}"
+                return self._tool_line(event)
+            case events.Spent():
+                self._count(number, event)
+            case events.Proposed(candidate_id):
+                self._running[label] = f"{label} verifying"
+                return None if self.is_live else f"Verifying {candidate_id}"
+            case events.AttemptEnded(outcome):
+                self._running.pop(label, None)
+                return visible_line(outcome)[:300]
+            case events.Notice() | events.FailureSeen():
+                return self._take(event)
+        return None
+
+    def _tool_line(self, call: events.ToolStarted) -> str:
+        paint = self._paint
+        tool = paint(f"{visible_line(call.name):<5}", "cyan")
+        return f"{paint(f'{call.step:>3}', 'dim')} {tool} {visible_line(call.summary)[: paint.width - 16]}"
+
+    def _count(self, attempt: int, spent: events.Spent) -> None:
+        self._spent[attempt] = spent
+        tokens = sum(one.input_tokens + one.output_tokens for one in self._spent.values())
+        costs = [one.cost for one in self._spent.values()]
+        cost = "" if None in costs else f", cost {sum(filter(None, costs)):.3f}"
+        self._running["spent"] = f"{tokens:,} tokens{cost}"
 
     def spin(self, stop: threading.Event) -> None:
         while not stop.wait(0.1):

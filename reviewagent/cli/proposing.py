@@ -11,8 +11,10 @@ from reviewagent.candidate import Candidate
 from reviewagent.cli.deciding import ask_approval, discard_typed_ahead
 from reviewagent.cli.output import VERDICT_STATUS, json_option, open_service, print_json
 from reviewagent.cli.progress import watching
+from reviewagent.cli.ranking import ranking_lines
 from reviewagent.cli.reading import candidate_json, show
 from reviewagent.cli.sarif import sarif_option, write_sarif
+from reviewagent.cli.style import Painter
 from reviewagent.errors import InputError
 from reviewagent.limits import MOST_BYTES
 from reviewagent.service import Service
@@ -60,6 +62,20 @@ def _read(name: str) -> bytes:
 @click.option("--task-file", metavar="FILE", help="Read the task from a file, or - for stdin.")
 @click.option("--revise", metavar="ID", help="Send TASK to the agent as a comment on this candidate.")
 @click.option("--profile", metavar="NAME", help="Use this model profile from your settings.")
+@click.option(
+    "-n",
+    "attempts",
+    metavar="N",
+    type=click.IntRange(1, 16),
+    default=1,
+    help="Make N attempts side by side, and show the best.",
+)
+@click.option(
+    "--repair-rounds",
+    metavar="N",
+    type=click.IntRange(0),
+    help="How often findings go back to the agent [default: the profile's, or 2].",
+)
 @_deep_option
 @json_option
 def fix_command(
@@ -69,24 +85,39 @@ def fix_command(
     task_file: str | None,
     revise: str | None,
     profile: str | None,
+    attempts: int,
+    repair_rounds: int | None,
     deep: bool,
     as_json: bool,
 ) -> int:
     """Have the agent propose a patch for TASK, on a copy in the sandbox, and verify it."""
-    if rules and (test or task_file or revise or profile):
+    if rules and (test or task_file or revise or profile or attempts > 1 or repair_rounds):
         raise click.UsageError("--rules takes only paths; it uses no model.")
     if revise and test:
         raise click.UsageError("--revise keeps the candidate's own --test.")
+    if revise and attempts > 1:
+        raise click.UsageError("--revise continues one conversation, so it takes no -n.")
     service = open_service()
     task = "\n\n".join(filter(None, [" ".join(words), task_file and decode_saved(_read(task_file))]))
+    ranking = None
     with watching() as monitor:
         if rules:
             candidate = service.fix_with_rules(words, monitor)
         elif revise:
-            candidate = service.revise(revise, task, monitor, profile=profile)
+            candidate = service.revise(revise, task, monitor, profile=profile, repair_rounds=repair_rounds)
+        elif attempts > 1:
+            ranking = service.fix_best_of(
+                attempts, task, monitor, test=test, profile=profile, repair_rounds=repair_rounds
+            )
+            candidate = ranking.best
         else:
-            candidate = service.fix(task, monitor, test=test, profile=profile)
+            candidate = service.fix(task, monitor, test=test, profile=profile, repair_rounds=repair_rounds)
         candidate = service.advise(candidate.id, monitor) if deep else candidate
+    if ranking and as_json:
+        print_json({**candidate_json(service, candidate), "ranking": ranking.to_json()})
+        return VERDICT_STATUS[candidate.verdict]
+    if ranking:
+        print("\n".join(ranking_lines(ranking, Painter())), flush=True)
     return conclude(service, candidate, as_json=as_json)
 
 

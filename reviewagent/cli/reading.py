@@ -23,12 +23,27 @@ from reviewagent.text import visible_line
 def candidate_lines(service: Service, candidate: Candidate, *, full: bool = False) -> Iterator[str]:
     paint = Painter()
     yield from report.evidence_lines(candidate, paint, full=full)
-    if (trajectory := service.trajectory(candidate) if candidate.run else None) and trajectory.final_message:
-        yield ""
-        yield from paint.prose(
-            f"{trajectory.model} says (not checked): {trajectory.final_message[:1500]}", 2, "dim"
+    if candidate.run:
+        yield from (
+            line for text in _agent_notes(service, candidate) for line in paint.prose(text, 2, "dim") or [""]
         )
     yield from report.diff_lines(service.diff(candidate), candidate.findings, paint)
+
+
+def _agent_notes(service: Service, candidate: Candidate) -> Iterator[str]:
+    from reviewagent.cli.usage import usage_sentence
+    from reviewagent.workflow.usage import Totals
+
+    if not (run := service.trajectory(candidate)):
+        return
+    yield ""
+    if run.final_message:
+        yield f"{run.model} says (not checked): {run.final_message[:1500]}"
+    if run.stop_reason != "finished":
+        yield run.describe_stop()
+    yield f"{run.model} at {run.endpoint}: {usage_sentence(Totals.of([run]))}"
+    if (job := service.job_usage(candidate)) and job.runs > 1:
+        yield f"The whole job, {job.runs} runs: {usage_sentence(job)}"
 
 
 def show(service: Service, candidate: Candidate, *, full: bool = False) -> None:
@@ -41,6 +56,7 @@ def candidate_json(service: Service, candidate: Candidate) -> dict[str, object]:
         document["agent"] = {
             name: value for name, value in trajectory.to_json().items() if name != "messages"
         }
+        document["usage"] = (job := service.job_usage(candidate)) and asdict(job)
     return document
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from reviewagent.settings.presets import PRESETS
 from reviewagent.settings.reading import Table
 
 _POSITIVE = ("max_steps", "context_tokens", "turn_tokens", "max_seconds", "max_cost", "silence_seconds")
-_NOT_NEGATIVE = ("temperature", "retries", "input_price", "cached_price", "output_price")
+_NOT_NEGATIVE = ("temperature", "retries", "repair_rounds", "input_price", "cached_price", "output_price")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,12 @@ class ModelProfile(Table):
     input_price: float | None = None
     cached_price: float | None = None
     output_price: float | None = None
+    # Gives the keys above other defaults.
+    preset: str | None = None
+    # The profiles to go on with, in order, when this endpoint fails.
+    fallbacks: list[str] = field(default_factory=list)
+    # How often a blocked candidate's findings go back to the agent.
+    repair_rounds: int = 2
 
     def __post_init__(self) -> None:
         for name in _POSITIVE:
@@ -43,6 +50,8 @@ class ModelProfile(Table):
         for name in _NOT_NEGATIVE:
             if (value := getattr(self, name)) is not None and not value >= 0:
                 raise ValueError(f"`{name}` must be 0 or more")
+        if self.preset is not None and self.preset not in PRESETS:
+            raise ValueError(f"`preset` must be one of {', '.join(PRESETS)}")
         if self.max_cost is not None and self.cost(0, 0, 0) is None:
             raise ValueError("`max_cost` needs `input_price` and `output_price`")
         if reserved := sorted({"model", "messages", "tools"} & self.request.keys()):

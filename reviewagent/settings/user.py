@@ -8,6 +8,7 @@ from pathlib import Path
 
 from reviewagent.errors import InputError
 from reviewagent.settings.model import ModelProfile
+from reviewagent.settings.presets import with_presets
 from reviewagent.settings.reading import Table, parse_toml, validate
 
 
@@ -71,6 +72,17 @@ class UserSettings(Table):
             raise InputError("bad-setting", "No model is named. Set REVIEWAGENT_MODEL to one that it serves.")
         return profile
 
+    def fallbacks_of(self, profile: ModelProfile) -> list[ModelProfile]:
+        """Only those that it lists itself: a fallback's own list is not followed."""
+        found = []
+        for name in profile.fallbacks:
+            if not name or not (fallback := self.model(name)):
+                raise InputError(
+                    "bad-setting", f"The fallback `{name}` has no `base_url` in {config_file()}."
+                )
+            found.append(fallback)
+        return found
+
 
 def config_file() -> Path:
     home = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
@@ -91,4 +103,4 @@ def load_user_settings() -> UserSettings:
         return UserSettings()
     except OSError as error:
         raise InputError("bad-setting", f"Cannot read {path}: {error.strerror}.") from None
-    return validate(UserSettings, parse_toml(data, str(path)), str(path))
+    return validate(UserSettings, with_presets(parse_toml(data, str(path))), str(path))

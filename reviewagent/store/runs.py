@@ -20,6 +20,8 @@ class Run:
     folder: str
     promised_test: str | None = None
     parent: str | None = None
+    # Shared by the repair rounds and attempts of one command.
+    job: str | None = None
 
 
 class Runs:
@@ -40,6 +42,16 @@ class Runs:
 
     def save_trajectory(self, run_id: str, trajectory: dict[str, Any]) -> None:
         self._database.query("UPDATE runs SET trajectory = ? WHERE id = ?", (json.dumps(trajectory), run_id))
+
+    def figures(self, job_of: str | None = None) -> dict[str, dict[str, Any]]:
+        """Each run's trajectory without its messages: of all runs, or of one run's job."""
+        job = "coalesce(json_extract(details, '$.job'), id)"
+        statement = (
+            "SELECT id, json_remove(trajectory, '$.messages') FROM runs WHERE worktree = ? AND "
+            f"(? ISNULL OR {job} = (SELECT {job} FROM runs WHERE id = ?)) AND trajectory NOTNULL ORDER BY rowid"
+        )
+        rows = self._database.query(statement, (self._worktree, job_of, job_of))
+        return {run_id: json.loads(figures) for run_id, figures in rows}
 
     def trajectory(self, run_id: str) -> dict[str, Any] | None:
         rows = self._database.query(

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import secrets
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
+from reviewagent.agent.budget import Budget
 from reviewagent.agent.loop import run_agent
 from reviewagent.agent.trajectory import Trajectory
 from reviewagent.candidate import Candidate
@@ -20,13 +24,13 @@ from reviewagent.project.checkouts import Checkout, Checkouts, remove
 from reviewagent.project.layout import owners
 from reviewagent.project.workspace import Workspace
 from reviewagent.settings.model import ModelProfile
-from reviewagent.settings.user import config_file, load_user_settings
 from reviewagent.store.runs import Run
 from reviewagent.text import decode_saved
 from reviewagent.workflow import failing_tests
 from reviewagent.workflow.desk import Desk
 from reviewagent.workflow.proposals import Proposal, register
-from reviewagent.workflow.verification import ready_setup, submit
+
+_FAILURES = {"endpoint_error": "endpoint-failed", "sandbox_error": "sandbox-failed"}
 
 
 @dataclass(frozen=True)
@@ -40,64 +44,63 @@ class Assignment:
     earlier: Trajectory | None = None
 
 
-def model_profile(name: str | None) -> ModelProfile:
-    profile = load_user_settings().model(name)
-    if not profile:
-        message = (
-            "No model is configured. Set REVIEWAGENT_BASE_URL and REVIEWAGENT_MODEL, or add one to "
-            f"{config_file()}. `reviewagent fix --rules` needs no model."
-        )
-        raise InputError("no-model", message)
-    return profile
+@dataclass(frozen=True)
+class Done:
+    proposal: Proposal
+    trajectory: Trajectory
 
 
-def fix(desk: Desk, task: str, test: str | None, profile_name: str | None, monitor: Monitor) -> Candidate:
-    if not task.strip() and not test:
-        raise InputError("no-task", 'Say what to do: `reviewagent fix "TASK"`, `--test NODEID` or `--rules`.')
-    base = desk.snapshot()
-    setup = ready_setup(desk, base.oid)
-    assignment = Assignment(task, task, base)
-    if test:
-        node, failure = failing_tests.require_failing(desk, setup, test, monitor)
-        order = f"Make the test {node} pass by mending the code. Do not edit, skip or delete the test."
-        prompt = f"{task}\n\n{order}\n\n{failure}".strip()
-        assignment = Assignment(task or f"Make {node} pass", prompt, base, node)
-    return submit(desk, work(desk, setup, assignment, model_profile(profile_name), monitor), monitor)
+class Job:
+    """What the repair rounds and attempts of one command share."""
+
+    def __init__(
+        self, desk: Desk, setup: Setup, profiles: Sequence[ModelProfile], baselines: Sequence[Future[object]]
+    ) -> None:
+        self.id = secrets.token_hex(6)
+        self.desk, self.setup, self.profiles = desk, setup, profiles
+        self.bill: list[float | None] = []
+        self._baselines = baselines
+        # One verification keeps two cores busy.
+        self._gates = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
+        self._makers: dict[str, str] = {}
+
+    @contextlib.contextmanager
+    def gate(self) -> Iterator[None]:
+        """A turn at running tests, once the baseline is there."""
+        wait(self._baselines)
+        with self._gates:
+            yield
+
+    def is_first_with(self, run: Run, tree: str, *, claim: bool) -> bool:
+        """Whether no other run of this job has claimed the same result."""
+        return (self._makers.setdefault(tree, run.id) if claim else self._makers.get(tree, run.id)) == run.id
 
 
-def revise(
-    desk: Desk, source: Candidate, comment: str, profile_name: str | None, monitor: Monitor
-) -> Candidate:
-    """Continue the conversation that made `source`, or start one on top of a patch from elsewhere."""
-    if source.in_place or source.state == "applied":
-        raise RefusedError(
-            "in-place", f"{source.id} is already in your files. Give the agent a new task instead."
-        )
-    if not comment.strip():
-        raise InputError("no-task", "Say what should change.")
-    stored = desk.runs.trajectory(source.run) if source.run else None
-    prompt = comment
-    if source.origin != "agent":
-        prompt = (
-            f"The working tree holds a change in progress ({source.task}); `git diff` shows it.\n\n{comment}"
-        )
-    earlier = Trajectory.from_json(stored) if stored else None
-    start = desk.objects.tree(source.result)
-    assignment = Assignment(source.task, prompt, start, source.promised_test, source.id, earlier)
-    setup = ready_setup(desk, source.base)
-    return submit(desk, work(desk, setup, assignment, model_profile(profile_name), monitor), monitor)
+@contextlib.contextmanager
+def open_job(desk: Desk, setup: Setup, profiles: Sequence[ModelProfile], monitor: Monitor) -> Iterator[Job]:
+    """The base's tests run while the model thinks. Their errors are left for the gate to report."""
+    quiet = monitor.child(silent=True)
+    desk.objects.keep(setup.base.oid)
+    with ThreadPoolExecutor(1) as pool:
+        baselines: list[Future[object]] = []
+        if len(setup.projects) == 1:
+            baselines.append(pool.submit(failing_tests.baseline, desk, setup, setup.projects[0], quiet))
+        try:
+            yield Job(desk, setup, profiles, baselines)
+        finally:
+            quiet.cancel()
 
 
 def work(
-    desk: Desk, setup: Setup, assignment: Assignment, profile: ModelProfile, monitor: Monitor
-) -> Proposal:
+    job: Job, assignment: Assignment, profiles: Sequence[ModelProfile], budget: Budget, monitor: Monitor
+) -> Done:
     """One run of the agent. If it is cut short, the error names the candidate that holds its work."""
+    desk, setup = job.desk, job.setup
     base, start = setup.base, assignment.start
     project = next(
         iter(owners(setup.projects, assignment.promised_test or f"{desk.relative('.')}/")), setup.projects[0]
     )
-    desk.objects.keep(base.oid)
-    with setup.checkouts.lease(start) as checkout, _baseline_meanwhile(desk, setup, monitor) as stop_baseline:
+    with setup.checkouts.lease(start) as checkout:
         run = Run(
             secrets.token_hex(6),
             assignment.task,
@@ -106,6 +109,7 @@ def work(
             str(checkout.folder),
             assignment.promised_test,
             assignment.parent,
+            job.id,
         )
         desk.runs.open(run)
         bench = AgentBench(
@@ -114,53 +118,46 @@ def work(
         trajectory = run_agent(
             assignment.prompt,
             bench,
-            profile,
+            profiles[0],
             monitor,
             save=lambda so_far: desk.runs.save_trajectory(run.id, so_far.to_json()),
+            fallbacks=profiles[1:],
             guidance=decode_saved(base.read("AGENTS.md") or b""),
             earlier=assignment.earlier,
+            budget=budget,
         )
-        candidate = _keep_work(desk, run, checkout, monitor)
-        if error := _failure(trajectory, candidate):
-            stop_baseline.cancel()
-            raise error
-    assert candidate
+        error = _failure(trajectory)
+        repeated = []
+
+        def is_new(tree: str) -> bool:
+            # Work that was cut short is not verified, so it must not displace the same work finished.
+            if not job.is_first_with(run, tree, claim=not error):
+                repeated.append(tree)
+            return not repeated
+
+        candidate = _keep_work(desk, run, checkout, monitor, is_new)
+    if error:
+        error.candidate_id = candidate.id if candidate else None
+        raise error
+    if repeated:
+        raise RefusedError("duplicate", "It made the same change as an earlier try.")
+    if not candidate:
+        said = f" It said: {trajectory.final_message}" if trajectory.final_message else ""
+        raise RefusedError("no-change", f"No change was proposed. {trajectory.describe_stop()}{said}")
     if trajectory.stop_reason != "finished":
         monitor.emit(Notice(trajectory.describe_stop(), warning=True))
-    return _proposal(desk, run, candidate.result)
+    return Done(_proposal(desk, run, candidate.result), trajectory)
 
 
-def _failure(trajectory: Trajectory, candidate: Candidate | None) -> ReviewAgentError | None:
-    error: ReviewAgentError | None = None
+def _failure(trajectory: Trajectory) -> ReviewAgentError | None:
     if trajectory.stop_reason == "interrupted":
-        error = CancelledError()
-    elif trajectory.stop_reason in ("endpoint_error", "sandbox_error"):
-        error = UnavailableError(
-            trajectory.stop_reason.replace("_error", "-failed"), trajectory.describe_stop()
-        )
-    elif not candidate:
-        said = f" It said: {trajectory.final_message}" if trajectory.final_message else ""
-        error = RefusedError("no-change", f"No change was proposed. {trajectory.describe_stop()}{said}")
-    if error and candidate:
-        error.candidate_id = candidate.id
-    return error
-
-
-@contextlib.contextmanager
-def _baseline_meanwhile(desk: Desk, setup: Setup, monitor: Monitor) -> Iterator[Monitor]:
-    """Run the base's tests while the model thinks. Cancel the yielded monitor to give them up."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    quiet = monitor.child(silent=True)
-    with ThreadPoolExecutor(1) as pool:
-        if len(setup.projects) == 1:
-            # Its errors are left for the gate to report.
-            pool.submit(failing_tests.baseline, desk, setup, setup.projects[0], quiet)
-        try:
-            yield quiet
-        except BaseException:
-            quiet.cancel()
-            raise
+        return CancelledError()
+    code = _FAILURES.get(trajectory.stop_reason or "")
+    return (
+        UnavailableError(code, f"{trajectory.describe_stop()} `reviewagent doctor` checks the set-up.")
+        if code
+        else None
+    )
 
 
 def _proposal(desk: Desk, run: Run, result: str) -> Proposal:
@@ -169,14 +166,16 @@ def _proposal(desk: Desk, run: Run, result: str) -> Proposal:
     )
 
 
-def _keep_work(desk: Desk, run: Run, checkout: Checkout, monitor: Monitor) -> Candidate | None:
+def _keep_work(
+    desk: Desk, run: Run, checkout: Checkout, monitor: Monitor, is_new: Callable[[str], bool] = lambda _: True
+) -> Candidate | None:
     candidate = None
     try:
         if checkout.reservation.exists():
             done = collect(desk.repository, checkout, desk.objects.tree(run.start))
             if done.left_out:
                 monitor.emit(Notice(f"Left out as scratch files: {', '.join(done.left_out)}"))
-            if done.tree not in (run.base, run.start):
+            if done.tree not in (run.base, run.start) and is_new(done.tree):
                 candidate = register(desk, _proposal(desk, run, done.tree))
     except InputError:
         _release(desk, run, checkout)

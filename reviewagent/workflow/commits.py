@@ -116,7 +116,7 @@ def _fixes(desk: Desk, setup: Setup, flaws: list[Finding], monitor: Monitor) -> 
         return []
     try:
         if setup.settings.hook_agent and not all(flaw.fixable for flaw in flaws):
-            from reviewagent.workflow.agent_runs import fix
+            from reviewagent.workflow.agent_jobs import fix
 
             lines = (f"- {flaw.place}: {flaw.message} {flaw.next_step}".rstrip() for flaw in flaws)
             return [

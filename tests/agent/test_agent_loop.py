@@ -111,7 +111,7 @@ def test_the_step_budget(agent: Agent) -> None:
     trajectory = agent.run(lambda request: LOOK, max_steps=2)
     assert (trajectory.stop_reason, len(agent.model.requests)) == ("max_steps", 2)
     assert trajectory.describe_stop() == (
-        "The agent stopped at its limit of 2 steps. Narrow the task, or raise `max_steps`."
+        "The agent reached its step limit after 2 steps. Narrow the task, or raise `max_steps`."
     )
 
 

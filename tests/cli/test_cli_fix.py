@@ -39,7 +39,7 @@ def fix(repo, monkeypatch):
         with ScriptedModel([*script, DONE]) as model, repo.service() as service:
             for name, value in model.env.items():
                 monkeypatch.setenv(name, value)
-            return service.fix("mend", Monitor(), test=test)
+            return service.fix("mend", Monitor(), test=test, repair_rounds=0)
 
     return run
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Set up llama.cpp and a 135M-parameter model under DIR (about 1.1 GB). Finished steps are not repeated.
+# Set up llama.cpp, Ollama and a 135M-parameter model under DIR (about 1.2 GB). Finished steps are not repeated.
 set -eu
 
 if [ $# -ne 1 ]; then
@@ -10,17 +10,20 @@ here=$(cd "$(dirname "$0")" && pwd)
 mkdir -p "$1"
 cd "$1"
 
-if [ ! -e server/.complete ]; then
+install() {
+    [ -e "$1/.complete" ] && return
     if ! command -v micromamba >/dev/null; then
-        echo "micromamba is missing. It installs llama.cpp from conda-forge: put it on PATH and run this again." >&2
+        echo "micromamba is missing. It installs the servers from conda-forge: put it on PATH and run this again." >&2
         exit 3
     fi
-    echo "Installing llama.cpp from conda-forge"
-    rm -rf server
-    micromamba create --quiet --yes --prefix "$PWD/server" --override-channels --channel conda-forge \
-        'llama.cpp=9222=cpu*'
-    touch server/.complete
-fi
+    echo "Installing ${2%%=*} from conda-forge"
+    rm -rf "$1"
+    micromamba create --quiet --yes --prefix "$PWD/$1" --override-channels --channel conda-forge "$2"
+    touch "$1/.complete"
+}
+
+install server 'llama.cpp=9222=cpu*'
+install ollama 'ollama=0.24.0=cpu*'
 
 if [ ! -e model.gguf ]; then
     echo "Downloading and converting SmolLM2-135M-Instruct"

@@ -109,6 +109,8 @@ class ScriptedModel:
         self.requests: list[Request] = []
         self.headers: list[Message] = []
         self.paths: list[str] = []
+        # What a GET of each path answers.
+        self.pages: dict[str, Any] = {"/v1/models": {"data": [{"id": MODEL_NAME, "object": "model"}]}}
         self.hanging = threading.Event()
         self.client_left = threading.Event()
         self.closing = threading.Event()
@@ -200,8 +202,8 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
     def do_GET(self) -> None:
-        listing = json.dumps({"object": "list", "data": [{"id": MODEL_NAME, "object": "model"}]})
-        self._send(raw(listing, 200, "application/json") if self.path == "/v1/models" else error(404))
+        page = self.server.model.pages.get(self.path)
+        self._send(raw(json.dumps(page), 200, "application/json") if page else error(404))
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

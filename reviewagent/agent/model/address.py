@@ -8,8 +8,11 @@ import os
 import re
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from reviewagent.agent.model.failures import Unusable
+from reviewagent.agent.model.failures import RequestFailure, Unusable
 from reviewagent.settings.model import ModelProfile
+from reviewagent.text import visible_line
+
+_DETAIL_CHARS = 300
 
 
 def public_address(url: str) -> str:
@@ -43,6 +46,14 @@ def read_key(profile: ModelProfile) -> str:
         advice = f"Set {profile.api_key_env} to the key alone."
         raise Unusable("was not asked, as the key holds a character that no key can have", advice=advice)
     return key
+
+
+def describe(failure: RequestFailure, profile: ModelProfile) -> str:
+    detail = " ".join(redact(failure.detail, profile).split()).rstrip(".")
+    if len(detail) > _DETAIL_CHARS:
+        detail = f"{detail[:_DETAIL_CHARS].rstrip()} [...]"
+    address = public_address(profile.base_url)
+    return visible_line(f"The model endpoint {address} {failure.what}{detail and ': '}{detail}.")
 
 
 def redact(text: str, profile: ModelProfile) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from reviewagent.agent.deadline import Deadline
-from reviewagent.agent.model.address import public_address, redact
+from reviewagent.agent.model.address import describe, public_address
 from reviewagent.agent.model.assembly import ReplyAssembler
 from reviewagent.agent.model.exchange import exchange
 from reviewagent.agent.model.failures import EndpointError, ErrorReply, RequestFailure
@@ -16,12 +16,10 @@ from reviewagent.agent.model.text_calls import recover_calls, separate_reasoning
 from reviewagent.agent.trajectory import Message
 from reviewagent.events import ModelText, Monitor, Notice
 from reviewagent.settings.model import ModelProfile
-from reviewagent.text import visible_line
 
 FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 8
 _LONGEST_RETRY_AFTER_SECONDS = 120
-_DETAIL_CHARS = 300
 
 
 class ModelClient:
@@ -46,9 +44,9 @@ class ModelClient:
         """Raises ContextOverflowError, or EndpointError when no endpoint is left."""
         while True:
             try:
-                return self._repair(self._ask_patiently(messages, output_tokens, step))
+                return self._repair(self.ask(messages, output_tokens, step))
             except RequestFailure as failure:
-                cause = self._describe(failure)
+                cause = describe(failure, self.profile)
                 self._failures.append(f"{cause} {failure.advice(self.profile)}")
                 if not self._fallbacks:
                     raise EndpointError("\n".join(self._failures)) from None
@@ -61,12 +59,13 @@ class ModelClient:
         self._requests = RequestBuilder(profile, self._tools)
         self._answered = False
 
-    def _ask_patiently(self, messages: Sequence[Message], output_tokens: int, step: int) -> Reply:
+    def ask(self, messages: Sequence[Message], output_tokens: int, step: int) -> Reply:
+        """The reply as this endpoint sent it. Raises ContextOverflowError or RequestFailure."""
         retried = 0
         while True:
             body = self._requests.build(messages, output_tokens)
             try:
-                return self._ask(body, step)
+                return self._ask_once(body, step)
             except RequestFailure as failure:
                 if isinstance(failure, ErrorReply):
                     if change := self._requests.adapt(body, failure):
@@ -80,11 +79,11 @@ class ModelClient:
                 allowed = failure.retries(self.profile.retries, self._answered)
                 if retried >= allowed or wait > _LONGEST_RETRY_AFTER_SECONDS:
                     raise
-                self._monitor.emit(Notice(f"{self._describe(failure)} Trying again in {wait:.3g} s."))
+                self._monitor.emit(Notice(f"{describe(failure, self.profile)} Trying again in {wait:.3g} s."))
             self._deadline.sleep(wait)
             retried += 1
 
-    def _ask(self, body: dict[str, Any], step: int) -> Reply:
+    def _ask_once(self, body: dict[str, Any], step: int) -> Reply:
         assembler = ReplyAssembler(lambda text, thought: self._monitor.emit(ModelText(step, text, thought)))
         exchange(self.profile, body, self._deadline, assembler.add)
         self._answered = True
@@ -103,12 +102,6 @@ class ModelClient:
                 "Start the server with the tool-call parser for this model."
             )
         return reply
-
-    def _describe(self, failure: RequestFailure) -> str:
-        detail = " ".join(redact(failure.detail, self.profile).split()).rstrip(".")
-        if len(detail) > _DETAIL_CHARS:
-            detail = f"{detail[:_DETAIL_CHARS].rstrip()} [...]"
-        return visible_line(f"The model endpoint {self.address} {failure.what}{detail and ': '}{detail}.")
 
     def _warn(self, text: str) -> None:
         if text not in self._warnings:

@@ -24,6 +24,11 @@ _STATED_CONTEXT = re.compile(
 _OUTPUT_LIMIT = re.compile(r"supports at most (\d+) completion tokens")
 _NO_TOOLS = re.compile(r"not support tool|enable-auto-tool-choice|--jinja|support tool use", re.IGNORECASE)
 _NO_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota|insufficient credits", re.IGNORECASE)
+_NO_MODEL = re.compile(
+    r"model_not_found|\bmodel\b.*\b(not found|not exist|not available)|\b(unknown|invalid|valid|no such) model\b"
+    r"|\bno (model|endpoints found)\b|\bmodel not\b",
+    re.IGNORECASE,
+)
 _CHECK_URL = "Check that the base URL is that of an OpenAI-compatible API; it usually ends in /v1."
 
 
@@ -44,6 +49,11 @@ class RequestFailure(Exception):
         self.what = what
         self.detail = detail
         self.retry_after: float | None = None
+
+    @property
+    def cause(self) -> str:
+        """The code under which `doctor` reports it."""
+        return "endpoint-failed"
 
     def retries(self, allowed: int, answered_before: bool) -> int:
         return allowed
@@ -69,6 +79,10 @@ class Unusable(RequestFailure):
 class Unreachable(RequestFailure):
     def __init__(self, detail: str) -> None:
         super().__init__("could not be reached", detail)
+
+    @property
+    def cause(self) -> str:
+        return "unreachable"
 
     def retries(self, allowed: int, answered_before: bool) -> int:
         return allowed if answered_before else 0
@@ -111,6 +125,18 @@ class ErrorReply(RequestFailure):
         labels = (fields.get(name) or "" for name in ("param", "code", "type", "metadata"))
         self._text = " ".join([self.detail, *map(str, labels)])
 
+    @property
+    def cause(self) -> str:
+        if _NO_TOOLS.search(self._text):
+            return "no-tool-parser"
+        if self.status == 402 or _NO_CREDIT.search(self._text):
+            return "no-credit"
+        if self.status in (401, 403):
+            return "bad-key"
+        return (
+            "unknown-model" if self.status in (400, 404) and _NO_MODEL.search(self._text) else super().cause
+        )
+
     def overflow(self) -> ContextOverflowError | None:
         if not _OVERFLOW.search(self._text):
             return None
@@ -134,13 +160,13 @@ class ErrorReply(RequestFailure):
         return allowed if may_pass and not lasting else 0
 
     def advice(self, profile: ModelProfile) -> str:
-        if _NO_TOOLS.search(self._text):
+        if self.cause == "no-tool-parser":
             return "Use a model that supports tool calls, and start the server with a tool-call parser."
-        if self.status == 402 or _NO_CREDIT.search(self._text):
+        if self.cause == "no-credit":
             return "Add credit to the account, or use another endpoint."
-        if self.status in (401, 403):
+        if self.cause == "bad-key":
             return f"Set {profile.api_key_env} to a key that this endpoint accepts."
-        if self.status in (400, 404) and re.search(r"\bmodel\b", self.detail, re.IGNORECASE):
+        if self.cause == "unknown-model":
             return (
                 f"Check that the server has a model named `{profile.model}` (REVIEWAGENT_MODEL or `model`)."
             )

@@ -41,17 +41,32 @@ class _Client(openai.AsyncOpenAI):
         }
 
 
-def post_chat(
+def send(
     profile: ModelProfile,
     key: str,
-    body: dict[str, Any],
+    path: str,
+    body: dict[str, Any] | None,
     on_chunk: Callable[[Any], None],
     abandoned: threading.Event,
+    *,
+    from_root: bool,
 ) -> None:
-    """Raises RequestFailure. Once `abandoned` is set the connection closes, which stops the server's work."""
+    """POST `body`, or GET if there is none. Raises RequestFailure.
+
+    Once `abandoned` is set the connection closes, which stops the server's work.
+    """
+
+    async def request() -> None:
+        headers: dict[str, str | openai.Omit] = {"Authorization": f"Bearer {key}" if key else openai.omit}
+        async with _connect(profile, key, from_root) as client:
+            if body is None:
+                on_chunk(await client.get(path, options={"headers": headers}, cast_to=object))
+            else:
+                await _post(client, path, body, headers, on_chunk)
+
     try:
         if not abandoned.is_set():
-            asyncio.run(_until(abandoned, _post(profile, key, body, on_chunk)))
+            asyncio.run(_until(abandoned, request()))
     except RequestFailure:
         raise
     except Exception as error:  # the SDK lets errors of its HTTP and JSON libraries through as they are
@@ -65,12 +80,11 @@ async def _until(abandoned: threading.Event, work: Coroutine[Any, Any, None]) ->
             return task.result()
 
 
-async def _post(
-    profile: ModelProfile, key: str, body: dict[str, Any], on_chunk: Callable[[Any], None]
-) -> None:
+def _connect(profile: ModelProfile, key: str, from_root: bool) -> _Client:
     url, _, query = profile.base_url.strip().partition("?")
-    async with _Client(
-        base_url=url.rstrip("/").removesuffix("/chat/completions"),
+    url = url.rstrip("/").removesuffix("/chat/completions")
+    return _Client(
+        base_url=url.removesuffix("/v1") if from_root else url,
         default_query=dict(parse_qsl(query)),
         # Never None, or the SDK looks for OPENAI_API_KEY and OPENAI_ADMIN_KEY.
         api_key=key or "unused",
@@ -83,23 +97,32 @@ async def _post(
             # Loading certificates is slow, so plain HTTP gets a context that trusts none.
             verify=url.lower().startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         ),
-    ) as client:
-        # Untyped on purpose: the typed helpers fail on, or drop, what real servers send.
-        stream = await client.post(
-            "/chat/completions",
-            body=_encodable(body),
-            options={"headers": {"Authorization": f"Bearer {key}" if key else openai.omit}},
-            cast_to=object,
-            stream=True,
-            stream_cls=openai.AsyncStream[object],
-        )
-        async with stream:
-            if "event-stream" not in stream.response.headers.get("content-type", ""):
-                whole = (await stream.response.aread()).lstrip()
-                if not whole.startswith((b"data:", b"event:", b":")):
-                    return on_chunk(_parse_whole(whole))
-            async for chunk in stream:
-                on_chunk(chunk)
+    )
+
+
+async def _post(
+    client: _Client,
+    path: str,
+    body: dict[str, Any],
+    headers: Mapping[str, str | openai.Omit],
+    on_chunk: Callable[[Any], None],
+) -> None:
+    # Untyped on purpose: the typed helpers fail on, or drop, what real servers send.
+    stream = await client.post(
+        path,
+        body=_encodable(body),
+        options={"headers": headers},
+        cast_to=object,
+        stream=True,
+        stream_cls=openai.AsyncStream[object],
+    )
+    async with stream:
+        if "event-stream" not in stream.response.headers.get("content-type", ""):
+            whole = (await stream.response.aread()).lstrip()
+            if not whole.startswith((b"data:", b"event:", b":")):
+                return on_chunk(_parse_whole(whole))
+        async for chunk in stream:
+            on_chunk(chunk)
 
 
 def _encodable(body: dict[str, Any]) -> object:

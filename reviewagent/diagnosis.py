@@ -1,0 +1,18 @@
+"""What `doctor` found out about one thing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    name: str
+    status: Literal["passed", "warning", "failed", "skipped"]
+    message: str
+    # Names the problem, for scripts.
+    code: str | None = None
+    fix: str = ""
+    # Each starts a model server with the right settings.
+    commands: tuple[str, ...] = ()

@@ -1,0 +1,113 @@
+"""Turn what a person asks for into a job for the agent."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from reviewagent.agent.trajectory import Trajectory
+from reviewagent.candidate import Candidate
+from reviewagent.errors import InputError, RefusedError
+from reviewagent.events import Event, InAttempt, Monitor, Notice
+from reviewagent.gate.setup import Setup
+from reviewagent.settings.model import ModelProfile
+from reviewagent.settings.user import load_user_settings
+from reviewagent.workflow import failing_tests
+from reviewagent.workflow.agent_runs import Assignment, open_job
+from reviewagent.workflow.desk import Desk
+from reviewagent.workflow.ranking import Ranking
+from reviewagent.workflow.repair import Attempt
+from reviewagent.workflow.verification import ready_setup
+
+
+def model_profiles(name: str | None, repair_rounds: int | None = None) -> list[ModelProfile]:
+    """The chosen profile, and then its fallbacks."""
+    settings = load_user_settings()
+    if not (profile := settings.model(name)):
+        message = (
+            "No model is configured. Run `reviewagent init`, or set REVIEWAGENT_BASE_URL and "
+            "REVIEWAGENT_MODEL. `reviewagent fix --rules` needs no model."
+        )
+        raise InputError("no-model", message)
+    if repair_rounds is not None:
+        profile = replace(profile, repair_rounds=repair_rounds)
+    return [profile, *settings.fallbacks_of(profile)]
+
+
+def fix(
+    desk: Desk, task: str, test: str | None, profile: str | None, monitor: Monitor, rounds: int | None = None
+) -> Candidate:
+    setup, assignment = _assign(desk, task, test, monitor)
+    with open_job(desk, setup, model_profiles(profile, rounds), monitor) as job:
+        return Attempt(job, assignment, _warning_once(monitor)).make()
+
+
+def fix_best_of(
+    desk: Desk,
+    count: int,
+    task: str,
+    test: str | None,
+    profile: str | None,
+    monitor: Monitor,
+    rounds: int | None = None,
+) -> Ranking:
+    from reviewagent.workflow.best_of import best_of
+
+    setup, assignment = _assign(desk, task, test, monitor)
+    with open_job(desk, setup, model_profiles(profile, rounds), monitor) as job:
+        return best_of(job, assignment, count, _warning_once(monitor))
+
+
+def revise(
+    desk: Desk,
+    source: Candidate,
+    comment: str,
+    profile: str | None,
+    monitor: Monitor,
+    rounds: int | None = None,
+) -> Candidate:
+    """Continue the conversation that made `source`, or start one on top of a patch from elsewhere."""
+    if source.in_place or source.state == "applied":
+        raise RefusedError(
+            "in-place", f"{source.id} is already in your files. Give the agent a new task instead."
+        )
+    if not comment.strip():
+        raise InputError("no-task", "Say what should change.")
+    stored = desk.runs.trajectory(source.run) if source.run else None
+    prompt = comment
+    if source.origin != "agent":
+        prompt = (
+            f"The working tree holds a change in progress ({source.task}); `git diff` shows it.\n\n{comment}"
+        )
+    earlier = Trajectory.from_json(stored) if stored else None
+    start = desk.objects.tree(source.result)
+    assignment = Assignment(source.task, prompt, start, source.promised_test, source.id, earlier)
+    with open_job(desk, ready_setup(desk, source.base), model_profiles(profile, rounds), monitor) as job:
+        return Attempt(job, assignment, _warning_once(monitor)).make()
+
+
+def _assign(desk: Desk, task: str, test: str | None, monitor: Monitor) -> tuple[Setup, Assignment]:
+    if not task.strip() and not test:
+        raise InputError("no-task", 'Say what to do: `reviewagent fix "TASK"`, `--test NODEID` or `--rules`.')
+    base = desk.snapshot()
+    setup = ready_setup(desk, base.oid)
+    if not test:
+        return setup, Assignment(task, task, base)
+    node, failure = failing_tests.require_failing(desk, setup, test, monitor)
+    order = f"Make the test {node} pass by mending the code. Do not edit, skip or delete the test."
+    prompt = f"{task}\n\n{order}\n\n{failure}".strip()
+    return setup, Assignment(task or f"Make {node} pass", prompt, base, node)
+
+
+def _warning_once(monitor: Monitor) -> Monitor:
+    """Every round and attempt meets the same faults of the server."""
+    given: set[Notice] = set()
+
+    def pass_on(event: Event) -> None:
+        inner = event.event if isinstance(event, InAttempt) else event
+        if isinstance(inner, Notice) and inner.warning:
+            if inner in given:
+                return
+            given.add(inner)
+        monitor.emit(event)
+
+    return Monitor(pass_on, monitor)
