@@ -2,7 +2,7 @@ BIN := .venv/bin
 SOURCE := reviewagent lsp/reviewagent_lsp tui/reviewagent_tui rulesets/reviewagent_rulesets
 LLAMA := .tools/llama
 
-.PHONY: help demo setup test test-llama test-editors test-vscode vsix test-pythons screenshots corpus lint sandbox
+.PHONY: bench help demo setup test test-llama test-setups test-neovim test-editors test-vscode vsix test-pythons screenshots corpus lint sandbox
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -24,6 +24,14 @@ test-llama: setup ## Test against real llama.cpp and Ollama servers (needs micro
 	tests/llama/setup.sh $(LLAMA)
 	REVIEWAGENT_LLAMA_DIR=$(LLAMA) $(BIN)/pytest -m llama tests/llama
 
+test-neovim: setup ## Test the plugin in a real Neovim (needs micromamba)
+	tests/lsp/setup-neovim.sh .tools/neovim
+	$(BIN)/pytest -m neovim tests/lsp
+
+test-setups: setup ## Test the container sandbox, Django with Postgres, uv, Poetry and conda (needs micromamba)
+	tests/setups/setup.sh .tools/setups
+	$(BIN)/pytest -m setups tests/sandbox tests/setups $(ARGS)
+
 test-editors: setup ## Test the settings for Helix and Emacs in the real editors (needs micromamba)
 	tests/editors/setup.sh .tools helix=25.07.1 emacs=30.2
 	$(BIN)/pytest -m editors tests/editors $(ARGS)
@@ -40,8 +48,11 @@ test-pythons: setup ## Test the gate on projects with Python 3.9 to 3.14 and pyt
 	scripts/test-pythons.sh
 
 screenshots: setup ## Make the pictures in docs/images again
-	@command -v rsvg-convert >/dev/null || scripts/install-packages.sh librsvg2-bin fonts-firacode
+	@command -v rsvg-convert >/dev/null || scripts/install-packages.sh librsvg2-bin fonts-dejavu-core
 	$(BIN)/python scripts/screenshots.py
+
+bench: setup ## Time the gate against its targets (downloads sdists; ARGS="--only corpus")
+	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 corpus: setup ## Score the gate on the patch corpus and on real releases (downloads sdists)
 	PATH="$(CURDIR)/$(BIN):$$PATH" python benchmarks/corpus/score.py

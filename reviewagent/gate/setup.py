@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from reviewagent.errors import InputError
+from reviewagent.gate.fingerprint import gate_fingerprint
 from reviewagent.gate.foreign_syntax import parser_for
-from reviewagent.gate.tests.runs import gate_fingerprint
 from reviewagent.gate.tests.sides import Sides
 from reviewagent.gate.tests.suite import Suite
 from reviewagent.git.objects import Tree
 from reviewagent.git.repository import Repository
 from reviewagent.project.checkouts import Checkouts
 from reviewagent.project.environment import Environment, discover_environment
+from reviewagent.project.image import image_interpreter
 from reviewagent.project.interpreter import Interpreter
+from reviewagent.project.isolation import in_image, sandbox_for, without_mounts
 from reviewagent.project.layout import projects_of
-from reviewagent.sandbox.bubblewrap import Bubblewrap
 from reviewagent.sandbox.protocol import Sandbox
 from reviewagent.scanning.scanner import Scanner
 from reviewagent.settings.policy import Policy, Project, load_policy, matcher
@@ -45,14 +46,21 @@ class Setup:
     @cached_property
     def environments(self) -> dict[str, Environment]:
         ignored = self.repository.ignored()
-        return {
-            p.label: discover_environment(self.repository, self.base, p, self.settings, ignored)
-            for p in self.projects
-        }
+        return {project.label: self._environment(project, ignored) for project in self.projects}
+
+    def _environment(self, project: Project, ignored: list[str]) -> Environment:
+        facts = (self.repository, self.base, project, self.settings, ignored)
+        if self.settings.sandbox_name == "container":
+            python = image_interpreter(self.sandbox, self.settings.python or "python3", cache_folder())
+            return in_image(
+                discover_environment(*facts, python), self.sandbox.identity, self.base, self.projects
+            )
+        environment = discover_environment(*facts)
+        return environment if self.settings.sandbox_name == "bubblewrap" else without_mounts(environment)
 
     @cached_property
     def sandbox(self) -> Sandbox:
-        return Bubblewrap()
+        return sandbox_for(self.settings)
 
     @cached_property
     def checkouts(self) -> Checkouts:
@@ -95,4 +103,5 @@ class Setup:
     def conditions(self) -> str:
         """What evidence and approval are bound to, besides the two trees."""
         environments = [environment.fingerprint for environment in self.environments.values()]
-        return digest(self.policy, self.scanner.fingerprint(), gate_fingerprint(), environments)[:24]
+        sandbox = self.settings.sandbox_name  # an image's id is in the environments
+        return digest(self.policy, self.scanner.fingerprint(), gate_fingerprint(), environments, sandbox)[:24]

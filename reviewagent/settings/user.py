@@ -3,17 +3,45 @@
 from __future__ import annotations
 
 import os
+import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from reviewagent.errors import InputError
 from reviewagent.settings.model import ModelProfile
 from reviewagent.settings.presets import with_presets
 from reviewagent.settings.reading import Table, parse_toml, validate
 
+SandboxName = Literal["bubblewrap", "container", "seatbelt", "host"]
+
+
+@dataclass(frozen=True)
+class LimitSettings(Table):
+    """For one command in the sandbox. What is not set here has the sandbox's default."""
+
+    memory_megabytes: int | None = None
+    processes: int | None = None
+    disk_megabytes: int | None = None
+    output_megabytes: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in self.given.items():
+            if not 0 < value <= 2**30:
+                raise ValueError(f"`{name}` must be from 1 to {2**30}")
+
+    @property
+    def given(self) -> dict[str, int]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
 
 @dataclass(frozen=True)
 class RepositorySettings(Table):
+    sandbox: SandboxName | None = None
+    image: str | None = None
+    limits: LimitSettings = field(default_factory=LimitSettings)
+    # A port on this machine's loopback, or the path of a socket.
+    services: dict[str, int | str] = field(default_factory=dict)
     python: str | None = None
     # Read-only, at their own paths. A relative one is inside the repository.
     mounts: list[str] = field(default_factory=list)
@@ -21,10 +49,27 @@ class RepositorySettings(Table):
     # Whether the hook may ask the model for a fix where no rule has one.
     hook_agent: bool = False
 
+    def __post_init__(self) -> None:
+        for name, address in self.services.items():
+            # Nothing in the sandbox has the right to listen on a lower port.
+            if not (1024 <= address <= 65535 if isinstance(address, int) else os.path.isabs(address)):
+                raise ValueError(
+                    f"the service `{name}` must be a port from 1024 to 65535, or a socket's full path"
+                )
+        for name in self.variables:
+            if not (name.isascii() and name.isidentifier()):
+                raise ValueError(f"`{name}` cannot be the name of a variable")
+
+    @property
+    def sandbox_name(self) -> SandboxName:
+        return self.sandbox or ("seatbelt" if sys.platform == "darwin" else "bubblewrap")
+
     @property
     def relaxed(self) -> tuple[str, ...]:
         """Each way in which these settings open the sandbox. Values may be secret, so only names."""
         return (
+            *(["no isolation (sandbox host)"] if self.sandbox == "host" else []),
+            *(f"service {name} ({address})" for name, address in self.services.items()),
             *(f"mount {path}" for path in self.mounts),
             *(f"variable {name}" for name in self.variables),
         )
@@ -36,6 +81,10 @@ class UserSettings(Table):
     models: dict[str, ModelProfile] = field(default_factory=dict)
     repositories: dict[str, RepositorySettings] = field(default_factory=dict)
     cache_gigabytes: float = 5
+    # For repositories that do not set their own.
+    sandbox: SandboxName | None = None
+    image: str | None = None
+    limits: LimitSettings = field(default_factory=LimitSettings)
 
     def __post_init__(self) -> None:
         if not self.cache_gigabytes >= 0:
@@ -47,7 +96,9 @@ class UserSettings(Table):
 
     def for_repository(self, *roots: Path) -> RepositorySettings:
         by_path = {Path(path).expanduser().resolve(): table for path, table in self.repositories.items()}
-        return next((by_path[root] for root in roots if root in by_path), RepositorySettings())
+        own = next((by_path[root] for root in roots if root in by_path), RepositorySettings())
+        limits = replace(self.limits, **own.limits.given)
+        return replace(own, sandbox=own.sandbox or self.sandbox, image=own.image or self.image, limits=limits)
 
     def model(self, name: str | None = None) -> ModelProfile | None:
         """The named profile, or else the default one under the environment's overrides."""

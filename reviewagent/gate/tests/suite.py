@@ -6,8 +6,9 @@ import json
 import os
 import posixpath
 import shlex
+import threading
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reviewagent.errors import UnavailableError
@@ -18,8 +19,10 @@ from reviewagent.gate.tests.records import Recording, last_error
 from reviewagent.gate.tests.results import Result, SuiteRun
 from reviewagent.gate.tests.sides import is_test_side_by_name
 from reviewagent.git.objects import Tree
+from reviewagent.process import Completed
 from reviewagent.project.checkouts import Checkouts
 from reviewagent.project.environment import Environment
+from reviewagent.project.masking import Masker
 from reviewagent.project.workspace import Workspace
 from reviewagent.sandbox.protocol import Job, Mount, Sandbox
 
@@ -34,6 +37,8 @@ class Plan:
     """Which tests to run, and what to observe besides their results."""
 
     only: Collection[str] | None = None
+    # Run `only` in the order given, and not in the suite's own.
+    ranked: bool = False
     skip: Collection[str] = ()
     stop_after: Collection[str] = ()
     # Files whose execution is proved, and whose lines are traced.
@@ -51,17 +56,37 @@ class Suite:
     environment: Environment
     # Set once it is known: it tells a hang from a slow test.
     baseline: SuiteRun | None = field(default=None, init=False)
+    # Set when a tree is ready and its tests are about to start.
+    under_way: threading.Event = field(default_factory=threading.Event, init=False)
 
     def run(self, tree: Tree, plan: Plan, monitor: Monitor) -> SuiteRun:
+        mask = Masker(self.environment.variables, tree).mask
+
+        def on_result(test: str, result: Result, run: SuiteRun) -> None:
+            result.message = mask(result.message)
+            if plan.on_result:
+                plan.on_result(test, result, run)
+
+        try:
+            run = self._run(tree, replace(plan, on_result=on_result), monitor)
+        except UnavailableError as error:
+            raise UnavailableError(error.code, mask(error.message)) from None
+        for result in filter(None, [*run.results.values(), run.stopped]):
+            result.message, result.output = mask(result.message), mask(result.output)
+        return run
+
+    def _run(self, tree: Tree, plan: Plan, monitor: Monitor) -> SuiteRun:
         command = test_command(self.environment, tree)
         with self.checkouts.lease(tree) as checkout:
             workspace = Workspace(self.sandbox, self.environment, checkout)
-            if failure := self._build(workspace, monitor):
+            self.under_way.set()
+            if failure := self._build(workspace, plan, monitor):
                 return failure
             start = self._probed if command.probed else self._outside
             run = start(workspace, command, tree, plan, monitor)
             run.rewritten = checkout.touched(path for path in tree.entries if path.endswith(".py"))
-            if plan.is_base:
+            workspace.refuse_strays((name for name, _ in run.executed), plan.watch)
+            if plan.is_base and self.sandbox.can_mount:  # bytecode names the path at which it was made
                 checkout.trust_bytecode()
         return run
 
@@ -74,11 +99,13 @@ class Suite:
         env = {"PYTHONPATH": os.pathsep.join(roots)} if roots else {}
         return Job(argv, self.environment.folder, timeout, env=env)
 
-    def _build(self, workspace: Workspace, monitor: Monitor) -> SuiteRun | None:
+    def _build(self, workspace: Workspace, plan: Plan, monitor: Monitor) -> SuiteRun | None:
         project = self.environment.project
         if not project.build:
             return None
-        done = workspace.run(self._outside_job(shell_or_words(project.build), project.timeout), monitor)
+        done = _carry_out(
+            workspace, self._outside_job(shell_or_words(project.build), project.timeout), plan, monitor
+        )
         if done.status == 0:
             return None
         output = (done.stdout + done.stderr).decode(errors="replace")[-6000:]
@@ -98,6 +125,7 @@ class Suite:
             "command": command.probed,
             "canary": recording.canary if whole else None,
             "only": None if plan.only is None else list(plan.only),
+            "ranks": {test: rank for rank, test in enumerate(plan.only or ()) if plan.ranked},
             "skip": list(plan.skip),
             "stop_after": list(plan.stop_after),
             "watch": list(plan.watch),
@@ -116,10 +144,11 @@ class Suite:
             env={"DJANGO_TEST_PROCESSES": "1"},
             stdin=json.dumps(request).encode(),
             output_limit=2**20,
+            on_start=recording.start,
             on_stdout=recording.feed,
             is_stalled=lambda: recording.quiet_seconds > self._patience(recording),
         )
-        done = workspace.run(job, monitor)
+        done = _carry_out(workspace, job, plan, monitor)
         if not recording.ready and not done.timed_out and plan.is_base:
             raise self._cannot_start(command, last_error(done.stderr.decode(errors="replace")))
         if done.seconds >= job.timeout and not plan.timeout:
@@ -153,7 +182,7 @@ class Suite:
         timeout = project.timeout
         if self.baseline and not plan.is_base:
             timeout = min(timeout, max(_NEW_TEST_ALLOWANCE, _HANG_FACTOR * self.baseline.seconds))
-        done = workspace.run(self._outside_job(command.argv, plan.timeout or timeout), monitor)
+        done = _carry_out(workspace, self._outside_job(command.argv, plan.timeout or timeout), plan, monitor)
         if plan.is_base and (done.status in (126, 127) or done.stderr.startswith(b"bwrap: ")):
             raise self._cannot_start(command, last_error(done.stderr.decode(errors="replace")))
         if done.timed_out and not plan.timeout:
@@ -169,6 +198,15 @@ class Suite:
             f"Install the test runner {place}, or set `python` or `command` under [tests] in reviewagent.toml."
         )
         return UnavailableError("tests-cannot-start", message)
+
+
+def _carry_out(workspace: Workspace, job: Job, plan: Plan, monitor: Monitor) -> Completed:
+    """Passing a limit is the patch's fault only if the base stays within it."""
+    done = workspace.run(job, monitor)
+    if done.exceeded and plan.is_base:
+        message = f"The test run passes a limit even without the patch: {done.exceeded}. Raise that limit."
+        raise UnavailableError("limit-exceeded", message)
+    return done
 
 
 def _reports(files: Path, pattern: str | None) -> list[Path]:
