@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import io
 import os
@@ -88,6 +89,10 @@ def cli(ctx: click.Context) -> None:
 
 
 def main() -> NoReturn:
+    # Imports and syntax trees make many objects and little garbage. And the thread that starts the
+    # tests should not wait its turn behind one that is loading bandit.
+    gc.set_threshold(50_000)
+    sys.setswitchinterval(0.001)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -46,6 +46,18 @@ def changed_statements(subject: Subject, path: str) -> list[Statement]:
     return found
 
 
+def changed_definitions(subject: Subject, path: str) -> set[str]:
+    """The names of the functions and classes in which lines were added or removed."""
+    hunks = [hunk for diff in subject.diffs if diff.change.new_path == path for hunk in diff.hunks]
+    spans = [(hunk.new_offset + bool(hunk.count("+")), hunk.new_offset + hunk.count("+")) for hunk in hunks]
+    return {
+        node.name
+        for node in ast.walk(subject.syntax(subject.new_files.get(path)))
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+        and any(first <= (node.end_lineno or 0) and last >= node.lineno for first, last in spans)
+    }
+
+
 def own_lines(node: ast.stmt) -> range:
     body = (
         [case.pattern for case in node.cases] if isinstance(node, ast.Match) else getattr(node, "body", None)

@@ -20,6 +20,8 @@ from reviewagent.project.layout import affected
 from reviewagent.scanning.compare import merge_twins
 from reviewagent.store.cache import Cache
 
+_HEAD_START_SECONDS = 0.5
+
 
 def suites_for(subject: Subject, setup: Setup) -> list[Suite]:
     paths = [*subject.paths, *filter(None, [subject.promised_test])]
@@ -37,9 +39,14 @@ def run_gate(
         "semgrep": lambda: check_scanner("semgrep", subject, setup, monitor),
         "integrity": lambda: check_integrity(subject, setup),
     }
-    tests, bandit, semgrep, integrity = together(
-        *(partial(guarded, name, job, monitor) for name, job in jobs.items())
-    )
+
+    def run(name: str) -> Check:
+        # These two work in our own process, and would hold up the start of the tests.
+        if name in ("bandit", "integrity") and suites:
+            suites[0].under_way.wait(_HEAD_START_SECONDS)
+        return guarded(name, jobs[name], monitor)
+
+    tests, bandit, semgrep, integrity = together(*(partial(run, name) for name in jobs))
     checks = (tests, *merge_twins(bandit, semgrep), integrity)
     return Evidence(
         conditions, tuple(_final(check, setup.policy.waivers) for check in checks), setup.settings.relaxed

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import shutil
+import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,13 +16,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reviewagent.errors import UnavailableError
-from reviewagent.git.command import Git, nul_joined, quoted_lines
+from reviewagent.git.command import Git, GitError, nul_joined, quoted_lines
 from reviewagent.git.repository import Repository
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 # info/attributes outranks every .gitattributes, so a patch can neither hide its text nor run a filter.
 _ATTRIBUTES = "* -text -eol -crlf -filter -ident !working-tree-encoding !diff !merge\n"
 _BATCH = 2000
+_KEPT_LISTINGS = 4
 
 
 class Entry(NamedTuple):
@@ -59,7 +61,7 @@ class Objects:
         if not self.folder.exists():
             self._create(repository)
         self.git = Git(self.folder, {"GIT_DIR": str(self.folder)}, private=True)
-        self.entries = lru_cache(maxsize=4)(self._entries)
+        self._listings: dict[str, dict[str, Entry]] = {}
         self._blob = lru_cache(maxsize=512)(lambda oid: self.git.run("cat-file", "blob", oid))
         self._listing = threading.Lock()
 
@@ -90,13 +92,26 @@ class Objects:
     def tree(self, oid: str) -> Tree:
         return Tree(self, oid)
 
-    def _entries(self, tree: str) -> Mapping[str, Entry]:
-        listed = (row.partition("\t") for row in self.git.fields("ls-tree", "-r", "-z", tree))
-        return {path: Entry(meta[:6], meta.rpartition(" ")[2]) for meta, _, path in listed}
-
     def listing(self, tree: str) -> Mapping[str, Entry]:
         with self._listing:
-            return self.entries(tree)
+            if tree not in self._listings:
+                self._listings[tree] = self._list(tree)
+            self._listings[tree] = self._listings.pop(tree)  # the last is the most recently used
+            if len(self._listings) > _KEPT_LISTINGS:
+                del self._listings[next(iter(self._listings))]
+            return self._listings[tree]
+
+    def _list(self, tree: str) -> dict[str, Entry]:
+        """From the last listing where there is one: trees differ in few files, and can share the rest."""
+        if last := next(reversed(self._listings), None):
+            with contextlib.suppress(GitError):  # it may have been pruned since
+                entries = dict(self._listings[last])
+                for change in self.changes(last, tree):
+                    entries.pop(change.path, None)
+                    entries.update({change.path: change.new} if change.new else {})
+                return entries
+        listed = (row.partition("\t") for row in self.git.fields("ls-tree", "-r", "-z", tree))
+        return {path: Entry(sys.intern(meta[:6]), meta.rpartition(" ")[2]) for meta, _, path in listed}
 
     def read(self, oid: str) -> bytes:
         return self._blob(oid)

@@ -16,12 +16,12 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from reviewagent.git.merge import parents
 from reviewagent.git.objects import EXECUTABLE, SUBMODULE, SYMLINK, Tree
 from reviewagent.locks import try_lock
 
 Signature = tuple[int, int, int, int, int]
 _BYTECODE = "bytecode"
+_OID_CHARACTERS = 24
 
 
 def _signature(status: os.stat_result) -> Signature:
@@ -77,7 +77,7 @@ class Checkout:
         found = []
         for path in (path for path in paths if path in self._manifest):
             try:
-                if not self.is_untouched(path, os.lstat(self.files / path)):
+                if not self.is_untouched(path, os.lstat(f"{self.files}/{path}")):
                     found.append(path)
             except OSError:
                 found.append(path)
@@ -87,9 +87,10 @@ class Checkout:
         """Make the copy hold `tree` and trusted bytecode, and nothing else."""
         wanted: dict[str, tuple[str, str]] = {p: e for p, e in tree.entries.items() if e.mode != SUBMODULE}
         wanted |= self._known_bytecode(tree)
-        folders = {
-            folder for deepest in {os.path.dirname(p) for p in wanted} for folder in parents(f"{deepest}/")
-        }
+        folders: set[str] = set()
+        for path in wanted:
+            while (path := path.rpartition("/")[0]) and path not in folders:
+                folders.add(path)
         self.files.mkdir(parents=True, exist_ok=True)
         remove(self.scratch)
 
@@ -120,9 +121,10 @@ class Checkout:
         by_source: dict[str, list[str]] = {}
         for name in os.listdir(self._bytecode) if self._bytecode.exists() else ():
             by_source.setdefault(name.partition("-")[0], []).append(name)
-        found = {}
-        for path, entry in tree.entries.items() if by_source else ():
-            for name in by_source.get(_source_key(path, entry.oid), ()) if path.endswith(".py") else ():
+        found, compiled = {}, {key[:_OID_CHARACTERS] for key in by_source}
+        sources = ((p, e) for p, e in tree.entries.items() if e.oid[:_OID_CHARACTERS] in compiled)
+        for path, entry in sources:
+            for name in by_source.get(_source_key(path, entry.oid), ()):
                 cache = os.path.join(os.path.dirname(path), "__pycache__")
                 if cache not in tree.entries:
                     found[f"{cache}/{name.partition('-')[2]}"] = (_BYTECODE, name)
@@ -148,7 +150,7 @@ class Checkout:
 
 
 def _source_key(path: str, oid: str) -> str:
-    return oid[:24] + hashlib.sha256(os.fsencode(path)).hexdigest()[:8]
+    return oid[:_OID_CHARACTERS] + hashlib.sha256(os.fsencode(path)).hexdigest()[:8]
 
 
 def _create(path: str, mode: str, oid: str, content: bytes) -> Signature:

@@ -7,6 +7,7 @@ import contextlib
 import os
 import posixpath
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -102,13 +103,15 @@ def installed_copies(
     interpreter: Interpreter, linked: list[Path], entries: Mapping[str, object]
 ) -> list[InstalledCopy]:
     """Find the project in a non-editable install, or in an editable one that points at another checkout."""
-    sources = [path for path in entries if path.endswith(".py")]
-    projects = {"", *(posixpath.dirname(p) for p in entries if posixpath.basename(p) in _PROJECT_FILES)}
+    sources = sorted(path for path in entries if path.endswith(".py"))
+    markers = tuple(f"/{name}" for name in _PROJECT_FILES)
+    projects = {"", *(posixpath.dirname(path) for path in entries if path.endswith(markers))}
     roots = {posixpath.join(project, sub).rstrip("/") for project in projects for sub in ("", *_SOURCE_ROOTS)}
     tops: dict[str, list[str]] = {}
     for root in sorted(roots, key=len):
         prefix = f"{root}/" if root else ""
-        for name in {path[len(prefix) :].partition("/")[0] for path in sources if path.startswith(prefix)}:
+        inside = sources[bisect_left(sources, prefix) : bisect_left(sources, f"{prefix}\U0010ffff")]
+        for name in {path[len(prefix) :].partition("/")[0] for path in inside}:
             tops.setdefault(name, []).append(prefix + name)
     local = _locally_built(interpreter)
     named = [site / name for site in interpreter.site_packages for name in {*tops, *local} - _NEVER_SHIPPED]

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import tomllib
-from typing import Any, ClassVar, TypeVar
+from dataclasses import is_dataclass
+from types import UnionType
+from typing import Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from reviewagent.errors import InputError
 from reviewagent.text import decode_saved
@@ -25,9 +28,10 @@ def parse_toml(data: bytes, origin: str) -> dict[str, Any]:
 
 
 def validate(kind: type[T], values: dict[str, Any], origin: str) -> T:
-    if values == {}:
-        return kind()
-    # Imported here: it takes longer than most commands, and most projects have no settings.
+    with contextlib.suppress(TypeError, ValueError, KeyError):
+        exact: T = _exactly(kind, values)
+        return exact
+    # Imported here, since it takes longer than most commands. It converts what is near, and explains the rest.
     from pydantic import TypeAdapter, ValidationError
 
     adapter = TypeAdapter(kind)
@@ -45,6 +49,27 @@ def validate(kind: type[T], values: dict[str, Any], origin: str) -> T:
             reason = reason.removeprefix("Value error, ").replace("Input should be", "it must be")
             message = f"{f'setting `{name}`' if name else 'a setting'} is wrong: {reason}. Correct it."
         raise InputError("bad-setting", f"{origin}: {message}") from None
+
+
+def _exactly(kind: Any, value: Any) -> Any:
+    """The value as a `kind` if it has just that shape already. Raises if it does not."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        for part in parts:
+            with contextlib.suppress(TypeError):
+                return _exactly(part, value)
+    elif isinstance(kind, type) and is_dataclass(kind) and type(value) is dict:
+        hints = get_type_hints(kind)
+        return kind(**{name: _exactly(hints[name], item) for name, item in value.items()})
+    elif origin is dict and type(value) is dict:
+        return {name: _exactly(parts[1], item) for name, item in value.items()}
+    elif origin is list and type(value) is list:
+        return [_exactly(parts[0], item) for item in value]
+    elif kind is Any or type(value) is kind or (origin is Literal and value in parts):
+        return value
+    elif kind is float and type(value) is int:
+        return float(value)
+    raise TypeError
 
 
 def _nearest(key: str, schema: dict[str, Any]) -> str:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
+import copy
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from reviewagent.finding import Finding
+from reviewagent.gate.lines import first_line
 from reviewagent.gate.subject import Subject
 
 
@@ -14,6 +17,7 @@ from reviewagent.gate.subject import Subject
 class ChangedSource:
     path: str
     content: bytes
+    # Without the functions that the patch neither changes nor names, which are most of a file.
     new: ast.Module
     old: ast.Module
     added: dict[int, str]
@@ -46,7 +50,43 @@ def changed_sources(subject: Subject, is_test_side: Callable[[str], bool]) -> It
             # Code that moves out of the tests is new to the source.
             old = subject.old_files.get(old_path) if old_path and not is_test_side(old_path) else None
             added = diff.added_lines if old else dict.fromkeys(range(1, len(content.splitlines()) + 1), "")
-            yield ChangedSource(diff.path, content, subject.syntax(content), subject.syntax(old), added)
+            trees = {text: subject.syntax(text) for text in (content, old or b"")}
+            unchanged = set(_functions(trees[content], content)) & set(
+                _functions(trees[old or b""], old or b"")
+            )
+            named = set(re.findall(r"\w+", " ".join(added.values())))
+            dropped = {function for function in unchanged if function[1] not in named}
+            new_tree, old_tree = (_without(trees[text], text, dropped) for text in (content, old or b""))
+            yield ChangedSource(diff.path, content, new_tree, old_tree, added)
+
+
+# The name of its class, its own name, and its text.
+_Function = tuple[str, str, bytes]
+
+
+def _identity(owner: ast.AST, node: ast.stmt, lines: list[bytes]) -> _Function | None:
+    if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        return None
+    return getattr(owner, "name", ""), node.name, b"\n".join(lines[first_line(node) - 1 : node.end_lineno])
+
+
+def _functions(module: ast.Module, content: bytes) -> Iterator[_Function]:
+    lines = content.splitlines()
+    for owner in (module, *(node for node in module.body if isinstance(node, ast.ClassDef))):
+        yield from filter(None, (_identity(owner, node, lines) for node in owner.body))
+
+
+def _without(module: ast.Module, content: bytes, dropped: set[_Function]) -> ast.Module:
+    lines = content.splitlines()
+
+    def kept(owner: ast.Module | ast.ClassDef) -> list[ast.stmt]:
+        body = [copy.copy(node) for node in owner.body if _identity(owner, node, lines) not in dropped]
+        for node in body:
+            if isinstance(node, ast.ClassDef):
+                node.body = kept(node)
+        return body
+
+    return ast.Module(kept(module), [])
 
 
 def replaced(content: bytes, node: ast.stmt | ast.expr, text: bytes) -> bytes:

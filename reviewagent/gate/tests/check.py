@@ -54,7 +54,11 @@ def check_tests(
         old_failures += len(still_failing)
     counts = [f"{passed:,} passed", *[f"{failed:,} failed"] * bool(failed)]
     counts += [f"{old_failures:,} failed before too"] * bool(old_failures)
-    return Check.of("tests", findings, ", ".join(counts))
+    # Without this, a check that fails on the old tests would read as "failed, 7 passed".
+    blocking = 0 if failed else sum(finding.blocking for finding in findings)
+    return Check.of(
+        "tests", findings, f"{plural(blocking, 'finding')}; " * bool(blocking) + ", ".join(counts)
+    )
 
 
 def _listed(still_failing: list[str]) -> Iterator[Finding]:

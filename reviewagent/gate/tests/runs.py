@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
 
 from reviewagent.errors import ReviewAgentError
 from reviewagent.events import FailureSeen, Monitor, SuiteProgress
+from reviewagent.gate.fingerprint import gate_fingerprint
 from reviewagent.gate.parallel import together
 from reviewagent.gate.subject import Subject
 from reviewagent.gate.tests.confirm import Standing, confirm
@@ -17,6 +17,7 @@ from reviewagent.gate.tests.doctests import runs_doctests
 from reviewagent.gate.tests.graft import base_tests_over
 from reviewagent.gate.tests.lacking import what_is_lacking
 from reviewagent.gate.tests.results import HANG, Result, SuiteRun
+from reviewagent.gate.tests.scout import WORTHWHILE_SECONDS, likeliest_tests
 from reviewagent.gate.tests.sides import Sides
 from reviewagent.gate.tests.suite import Plan, Suite
 from reviewagent.git.objects import Tree
@@ -24,14 +25,6 @@ from reviewagent.store.cache import Cache, digest
 
 _MOST_RESTARTS = 5
 _PROGRESS_STEPS = 50
-
-
-@cache
-def gate_fingerprint() -> str:
-    """A digest of our own checking code, so that an upgrade voids what the old code concluded."""
-    package = Path(__file__).parents[2]
-    folders = ("gate", "project", "sandbox", "scanning")
-    return digest(*(file.read_bytes() for name in folders for file in sorted((package / name).rglob("*.py"))))
 
 
 class Baselines:
@@ -115,22 +108,28 @@ class Runs:
         suite.baseline = None if fresh else self.baselines.stored(subject.base)
         self.watched = sorted(path for path in subject.paths if path.endswith(".py"))
         self._announced = threading.Event()
+        self._scouting = monitor.child(silent=True)
 
     def perform(self) -> None:
         subject = self.subject
-        patched = self.monitor.child()
+        patched, is_cached = self.monitor.child(), self.suite.baseline is not None
 
         def baseline_then_a() -> None:
             try:
                 self.learn_baseline()
                 if (tree := self._tree_of_a()).oid != subject.result.oid:
                     self.a = self._try(tree, "old tests", self.monitor)
+                elif is_cached:
+                    self._scout()
             except ReviewAgentError:
                 patched.cancel()
                 raise
 
         def run_b() -> None:
-            self.b = self._try(subject.result, "tests", patched)
+            try:
+                self.b = self._try(subject.result, "tests", patched)
+            finally:
+                self._scouting.cancel()
 
         together(baseline_then_a, run_b)
         self.a = getattr(self, "a", self.b)
@@ -163,10 +162,27 @@ class Runs:
             {},
         )
 
+    def _scout(self) -> None:
+        suite, result = self.suite, self.subject.result
+        # With a shared service the runs would take turns, and the scout would only be in the way.
+        if (
+            self.baseline.seconds < WORTHWHILE_SECONDS
+            or not suite.can_select(result)
+            or suite.sandbox.services
+        ):
+            return
+        if tests := likeliest_tests(self.subject, self.baseline, self.watched):
+            plan = Plan(
+                only=tests, ranked=True, on_result=lambda test, outcome, _: self.announce(test, outcome)
+            )
+            with contextlib.suppress(ReviewAgentError):
+                suite.run(result, plan, self._scouting)
+
     def announce(self, test: str, result: Result) -> None:
         baseline = self.suite.baseline
         if result.outcome == "failed" and baseline and baseline.passed(test) and not self._announced.is_set():
             self._announced.set()
+            self._scouting.cancel()
             self.monitor.emit(FailureSeen(test, result.message.partition("\n")[0]))
 
     def _finish(self, trial: Trial) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import itertools
 import posixpath
 import re
+from functools import cached_property
 
 from reviewagent.gate.tests.results import SuiteRun
 from reviewagent.git.objects import Tree
@@ -65,11 +66,12 @@ class Sides:
         self._readers: dict[str, set[str]] = {}
         for path, reader in (read for run in baselines for read in run.reads):
             self._readers.setdefault(path, set()).add(reader)
-        modules = self._collected or {
-            p for p in base.entries if _TEST_MODULE.fullmatch(posixpath.basename(p))
-        }
-        self._test_folders = {posixpath.dirname(module) for module in modules if module.endswith(".py")}
         self._known: dict[str, bool] = {}
+
+    @cached_property
+    def _test_folders(self) -> set[str]:
+        named = (path for path in self._base.entries if _TEST_MODULE.fullmatch(posixpath.basename(path)))
+        return {posixpath.dirname(module) for module in self._collected or named if module.endswith(".py")}
 
     def __call__(self, path: str) -> bool:
         if path not in self._known:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from reviewagent.finding import NOT_VERIFIED, Finding
-from reviewagent.gate.lines import Coverage, Statement, changed_statements
+from reviewagent.gate.lines import Coverage, Statement, changed_statements, first_line
 from reviewagent.gate.subject import is_inert
 from reviewagent.gate.tests import lacking
 from reviewagent.gate.tests.explain import Group, finding_for, what_happens
@@ -36,6 +36,10 @@ def not_verified(
     )
 
 
+def _text_of(statement: ast.stmt, lines: list[bytes]) -> list[bytes]:
+    return lines[first_line(statement) - 1 : statement.end_lineno]
+
+
 class Gaps:
     def __init__(self, runs: Runs, paths: list[str]) -> None:
         """`paths` are the changed files that this project's tests answer for."""
@@ -50,6 +54,12 @@ class Gaps:
         if not path.endswith(".py") or not old or not new:
             return True
         before, after = self._subject.syntax(old), self._subject.syntax(new)
+        if len(before.body) == len(after.body) and after.body:
+            # Statement by statement, so that the first difference ends the comparing.
+            texts = old.splitlines(), new.splitlines()
+            pairs = zip(before.body, after.body, strict=True)
+            differing = ((a, b) for a, b in pairs if _text_of(a, texts[0]) != _text_of(b, texts[1]))
+            return any(bare_code(ast.Module([a], [])) != bare_code(ast.Module([b], [])) for a, b in differing)
         return not after.body or bare_code(before) != bare_code(after)
 
     def findings(self) -> list[Finding]:

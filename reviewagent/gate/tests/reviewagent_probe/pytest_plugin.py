@@ -94,13 +94,16 @@ class Recorder:
             channel.send("collected", tests=[self._name(nodeid) for nodeid in nodeids])
 
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
-        if (
-            self._wanted_files is None
-            or collection_path.suffix != ".py"
-            or collection_path.name == "__init__.py"
-        ):
+        path = in_tree(collection_path)
+        if self._wanted_files is None or not path or collection_path.name == "__init__.py":
             return None
-        return in_tree(collection_path) not in self._wanted_files or None
+        return (
+            not any(
+                f"{file}/".startswith(f"{path}/") or path.startswith(f"{file}/")
+                for file in self._wanted_files
+            )
+            or None
+        )
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.passed:
@@ -115,6 +118,7 @@ class Recorder:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_finish(self, session: Any) -> Generator[None, Any, None]:
         items = [item for item in session.items if channel.is_selected(self._name(item.nodeid))]
+        items.sort(key=lambda item: request["ranks"].get(self._name(item.nodeid), 0))
         if request["stop_after"]:
             last = [n for n, item in enumerate(items) if self._name(item.nodeid) in request["stop_after"]]
             items = items[: last[-1] + 1] if last else items
