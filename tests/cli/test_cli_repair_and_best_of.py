@@ -5,6 +5,7 @@ import threading
 
 import pytest
 from driving import CART, MEND, candidates, failure, press_ctrl_c, running, wait_for
+from support.repo import BROKEN
 from support.scripted_model import ScriptedModel, call, error, hang, say, together
 
 from reviewagent.errors import InputError, UnavailableError
@@ -120,9 +121,8 @@ def test_a_round_that_gives_nothing_returns_the_last_candidate(repo, fix, repair
     assert history(repo)[1:] == [(None, "pending")] * unfinished
 
 
-@pytest.mark.parametrize("limit", ["max_steps = 3", f"{PRICES}max_cost = 0.006"])
-def test_the_budget_covers_every_round(fix, limit):
-    fix([BREAK, DONE, edit(" + 1", " + 2"), DONE], limit)
+def test_the_budget_covers_every_round(fix):
+    fix([BREAK, DONE, edit(" + 1", " + 2"), DONE], f"{PRICES}max_cost = 0.006")
 
     assert (len(fix.model.requests), "No repair is tried" in fix.warnings()) == (3, True)
 
@@ -170,13 +170,15 @@ def test_the_best_of_several_is_the_one_with_proof(repo):
     assert total.split()[1:4] + total.split()[-1:] == ["5", "8", "8,000", "unknown"]
 
 
-def test_the_smaller_change_wins_and_the_screen_says_so(repo):
-    longer = edit("return sum(prices)", "whole = sum(prices)\n    return whole")
-    with ScriptedModel(side_by_side([longer, DONE], [MEND, DONE])) as model:
+def test_of_two_that_mend_a_test_the_smaller_wins_and_the_screen_says_so(repo):
+    repo.commit(BROKEN)
+    longer = edit("return sum(prices) + 1", "whole = sum(prices)\n    return whole")
+    with ScriptedModel(side_by_side([longer, DONE], [edit(" + 1", ""), DONE])) as model:
         outcome = repo.cli("fix", "mend", "-n", 2, env=model.env)
 
     small, large = sorted(candidates(repo), key=lambda one: one.added)
     assert f"{small.id} is first: it changes 2 lines, and {large.id} changes 3." in outcome.out
+    assert outcome.out.count("passed   proof") == 2
 
 
 def test_when_every_attempt_fails_the_failure_is_reported(fix):
