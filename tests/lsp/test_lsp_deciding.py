@@ -130,18 +130,18 @@ async def test_an_editor_that_cannot_ask_gets_a_second_step(repo):
         diff = await editor.shown()
         assert list(stored(repo, own).waivers.values()) == ["only we write rules"]
 
+        async with editor_on(repo.root, can_ask=False, command=impatient("consent.CONFIRM_SECONDS")) as slow:
+            other = slow.open(path_of(diff))
+            await slow.pick(other, YES)
+            await slow.message("Confirm: approve")
+            assert not any(title.startswith("Confirm") for title in await slow.actions(other))
+
         await editor.pick(diff, YES)
         await editor.message(f"Confirm: approve and apply {own}")
         for token in (used.arguments[0], "guess"):
             await editor.run("confirm", token)
             await editor.message("used or has lapsed")
         assert (stored(repo, own).state, repo.state()) == ("pending", before)
-
-        async with editor_on(repo.root, can_ask=False, command=impatient("consent.CONFIRM_SECONDS")) as slow:
-            other = slow.open(path_of(diff))
-            await slow.pick(other, YES)
-            await slow.message("Confirm: approve")
-            assert not any(title.startswith("Confirm") for title in await slow.actions(other))
 
         await editor.pick(diff, "Confirm: approve and apply")
         await editor.message(f"Applied {own}")

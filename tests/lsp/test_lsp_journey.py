@@ -82,7 +82,8 @@ async def test_the_agent_works_from_a_comment_a_finding_a_test_and_a_selection(r
 
     with ScriptedModel(script) as model:
         profiles = (
-            f'[models.{name}]\nbase_url = "{model.url}"\nmodel = "{name}"\n' for name in ("usual", "chosen")
+            f'[models.{name}]\nbase_url = "{model.url}"\nmodel = "{name}"\nrepair_rounds = 0\n'
+            for name in ("usual", "chosen")
         )
         user_settings("".join(profiles))
         async with editor_on(repo.root, profile="chosen") as editor:
