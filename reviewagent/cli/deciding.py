@@ -12,6 +12,7 @@ from reviewagent.candidate import Candidate
 from reviewagent.cli import report
 from reviewagent.cli.output import json_option, open_service, print_json
 from reviewagent.cli.pager import page
+from reviewagent.cli.program import suggested
 from reviewagent.cli.progress import watching
 from reviewagent.cli.reading import candidate_lines
 from reviewagent.cli.style import Painter
@@ -50,7 +51,7 @@ def ask_approval(service: Service, candidate: Candidate, *, then_apply: bool) ->
         return _apply(service, approved.id)
     print(
         f"Approved {approved.id}."
-        + ("" if approved.in_place else f" To write it: reviewagent apply {approved.id}")
+        + ("" if approved.in_place else f" To write it: {suggested('apply')} {approved.id}")
     )
     return approved
 
@@ -65,7 +66,7 @@ def _apply(service: Service, candidate_id: str) -> Candidate:
         print(
             f"Edited meanwhile, and not tested with this patch: {visible_line(', '.join(applied.untested))}"
         )
-    print(f"To take it back: reviewagent undo {candidate.id}")
+    print(f"To take it back: {suggested('undo')} {candidate.id}")
     return candidate
 
 

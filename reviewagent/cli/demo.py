@@ -7,7 +7,6 @@ import os
 import select
 import shlex
 import sys
-import sysconfig
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ import click
 from reviewagent.candidate import Candidate
 from reviewagent.cli.deciding import ask_approval, discard_typed_ahead
 from reviewagent.cli.output import VERDICT_STATUS, open_service
+from reviewagent.cli.program import full_command
 from reviewagent.cli.progress import watching
 from reviewagent.cli.proposing import is_interactive
 from reviewagent.cli.reading import candidate_lines
@@ -171,9 +171,7 @@ def _went_otherwise(candidate: Candidate, expected: str) -> RefusedError | Unava
 
 def _command(arguments: str) -> str:
     """With the program's whole path, since PATH may lack it, or have it only while this command runs."""
-    script = Path(sysconfig.get_path("scripts"), "reviewagent")
-    program = [str(script)] if script.is_file() else [sys.executable, "-m", "reviewagent"]
-    return f"cd {shlex.quote(os.getcwd())} && {shlex.join(program)} {arguments}"
+    return f"cd {shlex.quote(os.getcwd())} && {full_command()} {arguments}"
 
 
 def _suggest(arguments: str) -> None:

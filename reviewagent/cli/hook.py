@@ -10,6 +10,7 @@ import click
 
 from reviewagent import wording
 from reviewagent.cli.output import VERDICT_STATUS, json_option, open_service, print_json
+from reviewagent.cli.program import suggested
 from reviewagent.cli.progress import watching
 from reviewagent.cli.report import check_line, finding_lines
 from reviewagent.cli.style import Painter
@@ -66,7 +67,7 @@ def _lines(report: CommitReport, *, is_staged: bool) -> Iterator[str]:
     if len(blocking) > _MOST_FINDINGS:
         yield paint(f"  and {len(blocking) - _MOST_FINDINGS:,} more", "dim")
     advice, command = _next(report, f"review {'--staged' if is_staged else '--working-tree'}")
-    yield from ("", *paint.prose(advice, 0), f"  {paint(f'reviewagent {command}', 'bold')}")
+    yield from ("", *paint.prose(advice, 0), f"  {paint(suggested(command), 'bold')}")
 
 
 def _next(report: CommitReport, review: str) -> tuple[str, str]:

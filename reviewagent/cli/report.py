@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from reviewagent import wording
 from reviewagent.candidate import Candidate
+from reviewagent.cli.program import suggested
 from reviewagent.cli.style import OUTCOME_STYLE, Painter
 from reviewagent.finding import Check, Finding
 from reviewagent.git.diff import FileDiff
@@ -148,7 +149,7 @@ def next_lines(candidate: Candidate, paint: Painter) -> Iterator[str]:
         commands = [f"apply {short}"]
     yield ""
     yield verdict_line(candidate, paint)
-    yield from (f"  {paint(f'reviewagent {command}', 'bold')}" for command in commands)
+    yield from (f"  {paint(suggested(command), 'bold')}" for command in commands)
 
 
 def verdict_line(candidate: Candidate, paint: Painter) -> str:

@@ -35,7 +35,7 @@ def staged(repo, files):
 
 
 def offered(outcome):
-    (command,) = re.findall(r"^ +reviewagent (.*)$", outcome.out, re.MULTILINE)
+    (command,) = re.findall(r"^ +(?:/\S+/)?reviewagent (.*)$", outcome.out, re.MULTILINE)
     return command.split()
 
 
