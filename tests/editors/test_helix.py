@@ -10,7 +10,7 @@ CONFIG = "src/relay/config.py"
 
 def choose_first(helix, title):
     helix.press("Space", "a")
-    helix.see(title)
+    helix.see(f'(?<!"){title}')  # in the menu, and not quoted in a message
     helix.press("Enter")
 
 
@@ -31,7 +31,7 @@ def test_helix_goes_from_a_diagnostic_to_an_applied_file(project, terminal):
 
     helix.see(r"\+ +return yaml\.safe_load")
     choose_first(helix, "Approve and apply")
-    helix.see("Pick the code action")
+    helix.see('"Confirm: ')
     assert project.state() == before
     choose_first(helix, "Confirm: approve and apply")
     helix.see("Applied")
@@ -56,7 +56,7 @@ def test_helix_waives_with_a_reason_typed_into_the_diff(project, terminal):
     helix.press("O", "C-u", "# reason: Routes come from our own staff", "Escape")
     helix.see(r"NOR .*\[\+\]")
     choose_first(helix, "Waive ")
-    helix.see("Pick the code action")
+    helix.see('"Confirm: ')
     choose_first(helix, "Confirm: waive")
     helix.see("# PASSED")
 
