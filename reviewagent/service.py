@@ -21,6 +21,7 @@ from reviewagent.workflow.desk import Desk
 if TYPE_CHECKING:
     from reviewagent.agent.trajectory import Trajectory
     from reviewagent.commit import CommitReport
+    from reviewagent.evaluation.study import Study
     from reviewagent.workflow.live_scan import LiveScanner
     from reviewagent.workflow.proposals import Proposal
     from reviewagent.workflow.ranking import Ranking
@@ -295,6 +296,13 @@ class Service:
         from reviewagent.workflow.applying import undo
 
         return undo(self._desk, candidate_id, before_write)
+
+    # Comparing models
+
+    def study(self, tasks: Path | None = None, results: Path | None = None) -> Study:
+        from reviewagent.evaluation.study import Study
+
+        return Study(self._desk, tasks, results)
 
     # The hook, and housekeeping
 

@@ -27,6 +27,7 @@ _COMMANDS = {
         "show": ("reading", "Show a candidate's verdict, evidence and diff"),
         "log": ("reading", "Show the audit log"),
         "usage": ("usage", "Show the tokens, time and money that the agent has used"),
+        "eval": ("evaluating", "Compare models on tasks from this repository"),
     },
     "Decide": {
         "approve": ("deciding", "Read a passing candidate and approve it"),

@@ -77,12 +77,25 @@ class Hook(Table):
 
 
 @dataclass(frozen=True)
+class Eval(Table):
+    # Builds the tests' environment on a cluster's worker.
+    setup: str | list[str] = ""
+    setup_timeout: float = 1800
+
+    def __post_init__(self) -> None:
+        if not self.setup_timeout > 0:
+            raise ValueError("a time-out must be above 0 seconds")
+        words(self.setup)
+
+
+@dataclass(frozen=True)
 class Policy(Table):
     tests: Suite = field(default_factory=Suite)
     projects: list[Project] = field(default_factory=list)
     scans: Scans = field(default_factory=Scans)
     advice: Advice = field(default_factory=Advice)
     hook: Hook = field(default_factory=Hook)
+    eval: Eval = field(default_factory=Eval)
     waivers: bool = True
 
     def __post_init__(self) -> None:

@@ -1,0 +1,1 @@
+"""Compare models on a repository's own tasks, with the same agent and gate as `fix`."""

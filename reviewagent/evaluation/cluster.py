@@ -1,0 +1,132 @@
+"""Workers on a Dask cluster. The scheduler gives a lost worker's attempts to another."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from reviewagent.agent.model.address import public_address
+from reviewagent.errors import InputError, UnavailableError
+from reviewagent.evaluation.attempt import Order
+from reviewagent.evaluation.remote import Shipment, carry_out_remotely, pack_of
+from reviewagent.evaluation.results import Record
+from reviewagent.evaluation.trees import committed
+from reviewagent.events import Monitor, Notice
+from reviewagent.settings.policy import load_policy
+from reviewagent.workflow.desk import Desk
+
+_CONNECT_SECONDS = 30
+_POLL_SECONDS = 0.2
+
+
+def refuse_keys(orders: list[Order]) -> None:
+    """Payloads pass through the scheduler, its logs and its dashboard."""
+    for order in orders:
+        if order.profile and public_address(order.profile.base_url) != order.profile.base_url.rstrip("/"):
+            message = (
+                f"The address of `{order.record.profile}` has a password or a query, which would travel to the "
+                "cluster. Remove it, and set the profile's `api_key_env` on the workers."
+            )
+            raise InputError("key-in-address", message)
+
+
+class Cluster:
+    def __init__(self, client: Any, desk: Desk, jobs: int | None, network: bool) -> None:
+        self._client, self._desk, self._jobs = client, desk, jobs
+        tree, policy = committed(desk, "HEAD"), load_policy(desk.snapshot().read).eval
+        self._tree = tree.oid
+        # A task and not scattered data: the scheduler can make it again when its worker dies.
+        shipment = Shipment(desk.repository.main_root, tree.oid, pack_of(tree), policy, network)
+        self._shipment = client.submit(_unwrap, _Sealed(shipment), pure=False)
+        self._running: list[tuple[Any, Order]] = []
+
+    def slots(self) -> int:
+        try:
+            return self._jobs or max(1, sum(self._client.nthreads().values()))
+        except OSError as error:
+            raise _lost(error) from None
+
+    def start(self, order: Order) -> None:
+        pack = pack_of(self._desk.objects.tree(order.start), without=self._tree)
+        future = self._client.submit(_attempt, self._shipment, pack, _Sealed(order), pure=False)
+        self._running.append((future, order))
+
+    def finished(self) -> list[Record]:
+        if self._client.status != "running":
+            raise _lost(self._client.status)
+        records = []
+        for future, order in [
+            pair for pair in self._running if pair[0].status in ("finished", "error", "cancelled")
+        ]:
+            try:
+                records.append(future.result(timeout=_CONNECT_SECONDS))
+            except TimeoutError:
+                continue  # its worker died with the result, and it is being made again
+            except Exception as error:
+                records.append(order.failed("worker-failed", f"The cluster could not run it: {error!r}"))
+            self._running = [pair for pair in self._running if pair[0] is not future]
+        return records
+
+    def stop(self) -> list[Record]:
+        """Closing the client cancels what is under way."""
+        return []
+
+
+def _lost(cause: object) -> UnavailableError:
+    return UnavailableError(
+        "no-scheduler", f"The scheduler cannot be reached ({cause}). Check it, and run again."
+    )
+
+
+@contextlib.contextmanager
+def cluster(desk: Desk, address: str, jobs: int | None, network: bool, monitor: Monitor) -> Iterator[Cluster]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UnavailableError(
+            "no-dask", "--scheduler needs Dask: `pip install 'reviewagent[dask]'`."
+        ) from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            "usage", f"--scheduler must be an address such as tcp://host:8786 ({error})."
+        ) from None
+    except OSError as error:
+        raise _lost(error) from None
+    with contextlib.closing(client):
+        if not client.nthreads():
+            monitor.emit(Notice("The cluster has no worker yet. Waiting for one.", warning=True))
+        yield Cluster(client, desk, jobs, network)
+
+
+class _Sealed:
+    """Dask takes dataclasses apart to look for futures, and puts them together by guesswork."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _unwrap(sealed: _Sealed) -> Any:
+    return sealed.content
+
+
+def _attempt(shipment: Shipment, pack: bytes, sealed: _Sealed) -> Record:
+    from distributed import get_worker
+
+    worker, monitor, over = get_worker(), Monitor(), threading.Event()
+    task = worker.state.tasks[worker.get_current_task()]
+
+    def follow_client() -> None:
+        # Dask only marks a running task when its client cancels it or dies, and the model would go on spending.
+        while not over.wait(_POLL_SECONDS):
+            if task.state == "cancelled":
+                monitor.cancel()
+
+    threading.Thread(target=follow_client, daemon=True).start()
+    try:
+        return carry_out_remotely(shipment, pack, sealed.content, monitor)
+    finally:
+        over.set()

@@ -1,0 +1,132 @@
+"""A worker with no shared disk: make a repository from the trees that were sent, and set it up once."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from reviewagent.errors import ReviewAgentError, UnavailableError
+from reviewagent.evaluation.attempt import Order, carry_out
+from reviewagent.evaluation.results import Record
+from reviewagent.events import Monitor
+from reviewagent.gate.setup import Setup
+from reviewagent.gate.tests.command import shell_or_words
+from reviewagent.git.command import Git
+from reviewagent.git.objects import Tree
+from reviewagent.locks import locked
+from reviewagent.project.checkouts import remove
+from reviewagent.project.interpreter import describe
+from reviewagent.project.isolation import sandbox_for
+from reviewagent.sandbox.backend import Launch, Options
+from reviewagent.sandbox.bubblewrap import Bubblewrap
+from reviewagent.sandbox.protocol import Job, Limits, Mount, Sandbox
+from reviewagent.settings.policy import Eval
+from reviewagent.settings.user import RepositorySettings, cache_folder, load_user_settings
+from reviewagent.store.cache import digest
+from reviewagent.workflow.desk import Desk
+
+_RESOLVER = Path("/etc/resolv.conf")
+
+
+@dataclass(frozen=True)
+class Shipment:
+    """The tree that the environment is built from. It is the repository's own code, and never a model's."""
+
+    # The repository's path on the sender's machine, which names its table in a worker's user settings.
+    root: Path
+    tree: str
+    pack: bytes
+    policy: Eval
+    network: bool
+
+
+def pack_of(tree: Tree, *, without: str | None = None) -> bytes:
+    revisions = f"{tree.oid}\n" + (f"^{without}\n" if without else "")
+    return tree.objects.git.run("pack-objects", "--revs", "--quiet", "--stdout", stdin=revisions.encode())
+
+
+class _WorkerDesk(Desk):
+    def __init__(self, folder: Path, settings: RepositorySettings) -> None:
+        super().__init__(folder)
+        self._settings = settings
+
+    def setup(self, base: Tree) -> Setup:
+        return Setup(self.repository, base, self._settings)
+
+
+def carry_out_remotely(shipment: Shipment, pack: bytes, order: Order, monitor: Monitor) -> Record:
+    try:
+        settings = load_user_settings().for_repository(shipment.root)
+        desk = _WorkerDesk(_repository(shipment, settings, monitor), settings)
+    except ReviewAgentError as error:
+        return order.failed(error.code, error.message)
+    with contextlib.closing(desk.database):
+        desk.objects.git.run("unpack-objects", "-q", stdin=pack)
+        relaxed = ["network for the set-up command"] if shipment.network and shipment.policy.setup else []
+        return carry_out(desk, replace(order, record=replace(order.record, relaxed=relaxed)), monitor)
+
+
+def _repository(shipment: Shipment, settings: RepositorySettings, monitor: Monitor) -> Path:
+    name = digest(shipment.tree, shipment.policy, shipment.network, settings, sys.executable)[:16]
+    root = cache_folder().resolve() / "eval" / name
+    ready = root / ".git/ready"
+    with locked(root.with_suffix(".lock"), monitor):
+        if not ready.exists():
+            remove(root)
+            root.mkdir(mode=0o700)
+            git = Git(root, private=True)
+            hashing = "sha1" if len(shipment.tree) == 40 else "sha256"
+            git.run("init", "--quiet", "--template=", f"--object-format={hashing}")
+            git.run("index-pack", "--stdin", stdin=shipment.pack)
+            git.run("read-tree", "--reset", "-u", shipment.tree)
+            if shipment.policy.setup:
+                _set_up(root, shipment, settings, monitor)
+            ready.touch()
+    return root
+
+
+def _set_up(root: Path, shipment: Shipment, settings: RepositorySettings, monitor: Monitor) -> None:
+    python = describe(Path(sys.executable))
+    shown = [*(python.parts if python else ()), *(root / Path(path).expanduser() for path in settings.mounts)]
+    shown += [_RESOLVER] if shipment.network and _RESOLVER.exists() else []
+    # Git runs here outside the sandbox later, so the command must not be able to plant a config.
+    mounts = [Mount(root, root, writable=True), *(Mount(path, path) for path in (root / ".git", *shown))]
+    mounts.sort(key=lambda mount: len(mount.target.parts))
+    env = {"PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin"}
+    env |= {name: os.path.expandvars(value) for name, value in settings.variables.items()}
+    job = Job(shell_or_words(shipment.policy.setup), root, shipment.policy.setup_timeout, mounts, env=env)
+    done = _sandbox(settings, network=shipment.network).run(job, monitor)
+    if done.status or done.timed_out:
+        ending = (
+            "timed out" if done.timed_out else (done.stderr or done.stdout).decode(errors="replace")[-300:]
+        )
+        hint = "" if shipment.network else " It has no network unless you pass --setup-network."
+        raise UnavailableError("setup-failed", f"The set-up command failed.{hint} It ended: {ending.strip()}")
+
+
+def _sandbox(settings: RepositorySettings, *, network: bool) -> Sandbox:
+    if not network:
+        return sandbox_for(settings)
+    if settings.sandbox_name != "bubblewrap":
+        message = (
+            "--setup-network needs bubblewrap on the workers. Otherwise install the packages beforehand."
+        )
+        raise UnavailableError("setup-failed", message)
+    return _Online(Options(Limits(**settings.limits.given), [], cache_folder()))
+
+
+class _Online(Bubblewrap):
+    def __init__(self, options: Options) -> None:
+        self._network: list[str] = []  # the sandbox first proves itself as it usually is
+        super().__init__(options)
+        self._network = ["--share-net"]
+
+    @contextlib.contextmanager
+    def _launch(self, job: Job) -> Iterator[Launch]:
+        with super()._launch(job) as launch:
+            end = launch.argv.index("--")
+            yield replace(launch, argv=[*launch.argv[:end], *self._network, *launch.argv[end:]])

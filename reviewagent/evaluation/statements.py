@@ -1,0 +1,66 @@
+"""Say what is wrong, without giving away the answer or the hidden tests."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from reviewagent.agent.deadline import Deadline, OutOfTimeError
+from reviewagent.agent.model.client import ModelClient
+from reviewagent.agent.model.failures import ContextOverflowError, EndpointError
+from reviewagent.agent.tools.definitions import DEFINITIONS
+from reviewagent.evaluation.drafts import Draft
+from reviewagent.evaluation.trees import paths_between
+from reviewagent.events import Monitor, Notice
+from reviewagent.settings.model import ModelProfile
+
+_MOST_FAILURES, _MESSAGE_CHARS = 3, 600
+# Shorter lines, such as `else:`, are no secret.
+_TELLING_CHARS = 10
+_BRIEF = (
+    "Rewrite these notes as a short issue report from a user of the project. Say what happens and what should "
+    "happen. Keep the names and values. Do not guess at the cause or propose a fix. Reply with the report alone."
+)
+
+
+def statement_of(draft: Draft, writer: ModelProfile | None, monitor: Monitor) -> tuple[str, str]:
+    """The statement, and the model that wrote it, if one did. A writer sees only the plain statement."""
+    # A traceback would show the test's source and the faulty line, so only the messages are given.
+    by_message = {message[:_MESSAGE_CHARS]: test for test, message in reversed(draft.failures.items())}
+    seen = [f"{test.rpartition('::')[2]}:\n{message}" for message, test in reversed(by_message.items())]
+    heading = ["Tests that you do not have fail like this:"] if seen else []
+    text = "\n\n".join([draft.description, *heading, *seen[:_MOST_FAILURES]])
+    # An address differs from run to run, and would make the same task look new.
+    plain = _without_secrets(re.sub(r" at 0x[0-9a-f]+", "", text), draft)
+    if writer and not draft.flaw and (written := _written(plain, writer, monitor)):
+        return _without_secrets(written, draft), writer.model
+    return plain, ""
+
+
+def _without_secrets(text: str, draft: Draft) -> str:
+    """Leave out each line of code that the answer or the hidden tests add."""
+    secrets: set[bytes] = set()
+    for tree in (draft.answer, draft.with_tests):
+        for path, content in tree.read_all(paths_between(draft.start, tree)).items():
+            known = {line.strip() for line in (draft.start.read(path) or b"").splitlines()}
+            secrets |= {line.strip() for line in content.splitlines()} - known
+    for secret in sorted(secrets, key=lambda line: (-len(line), line)):
+        if len(secret) >= _TELLING_CHARS:
+            text = text.replace(secret.decode(errors="replace"), "[left out]")
+    return text
+
+
+def _written(notes: str, writer: ModelProfile, monitor: Monitor) -> str:
+    # Servers refuse an empty list of tools, so the usual ones are sent and ruled out.
+    profile = replace(writer, request={**writer.request, "tool_choice": "none"})
+    client = ModelClient(
+        [profile], DEFINITIONS, monitor.child(silent=True), Deadline(writer.max_seconds, monitor)
+    )
+    try:
+        reply = client.complete([{"role": "user", "content": f"{_BRIEF}\n\n{notes}"}], writer.turn_tokens, 1)
+    except (EndpointError, ContextOverflowError, OutOfTimeError) as error:
+        monitor.emit(
+            Notice(f"This statement is taken from the failure, as the model gave none. {error}", True)
+        )
+        return ""
+    return "" if reply.cut_off else reply.content.strip()

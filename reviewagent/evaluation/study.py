@@ -1,0 +1,137 @@
+"""One task file and one results file, and all that a front end can do with them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reviewagent.errors import InputError
+from reviewagent.evaluation.jsonl import write_rows
+from reviewagent.evaluation.report import Report, summarise
+from reviewagent.evaluation.results import Record, read_outcomes
+from reviewagent.evaluation.task import Task, read_tasks
+from reviewagent.events import Monitor
+from reviewagent.workflow.desk import Desk
+
+if TYPE_CHECKING:
+    from reviewagent.evaluation.building import TaskSet
+    from reviewagent.evaluation.running import Progress
+
+
+class Study:
+    """By default its files lie in our own folder, where neither git nor the agent sees them."""
+
+    def __init__(self, desk: Desk, tasks: Path | None, results: Path | None) -> None:
+        self._desk = desk
+        self.folder = desk.repository.state_dir / "eval"
+        self.tasks = (tasks or self.folder / "tasks.jsonl").resolve()
+        self.results = (results or self.folder / "results.jsonl").resolve()
+
+    def build(
+        self,
+        monitor: Monitor,
+        *,
+        sources: Sequence[str],
+        count: int,
+        commits: int,
+        seed: int,
+        writer: str | None,
+    ) -> TaskSet:
+        from reviewagent.evaluation.building import Recipe, build
+        from reviewagent.evaluation.orders import chosen_profile
+
+        profile = chosen_profile(writer)[1] if writer else None
+        return self._saved(build(self._desk, Recipe(sources, count, commits, seed), profile, monitor))
+
+    def adopt(self, instances: Path, monitor: Monitor) -> TaskSet:
+        from reviewagent.evaluation.building import adopt
+
+        return self._saved(adopt(self._desk, read_tasks(instances), monitor))
+
+    def _saved(self, built: TaskSet) -> TaskSet:
+        if built.tasks:
+            write_rows(self.tasks, (task.row for task in built.tasks))
+        return built
+
+    def run(
+        self,
+        monitor: Monitor,
+        *,
+        profiles: Sequence[str],
+        attempts: int,
+        predictions: Path | None,
+        max_cost: float | None,
+        jobs: int | None,
+        scheduler: str | None,
+        setup_network: bool,
+        note: str,
+    ) -> Progress:
+        from reviewagent.evaluation.cluster import cluster, refuse_keys
+        from reviewagent.evaluation.orders import for_predictions, for_profiles
+        from reviewagent.evaluation.processes import processes
+        from reviewagent.evaluation.running import run_orders
+
+        desk, tasks = self._desk, read_tasks(self.tasks)
+        orders = (
+            for_predictions(tasks, predictions, note)
+            if predictions
+            else for_profiles(tasks, profiles, attempts, note)
+        )
+        orders = [replace(order, private_files=(self.tasks, self.results)) for order in orders]
+        if scheduler:
+            refuse_keys(orders)
+            remote = partial(cluster, desk, scheduler, jobs, setup_network, monitor)
+            return run_orders(desk, orders, self.results, remote, max_cost, monitor)
+        # One verification keeps two cores busy.
+        local = partial(processes, desk.repository.root, jobs or min(4, max(1, (os.cpu_count() or 1) // 2)))
+        return run_orders(desk, orders, self.results, local, max_cost, monitor)
+
+    def report(self, k: int | None, gpu_price: float) -> Report:
+        tasks = read_tasks(self.tasks)
+        return summarise(self._outcomes(tasks), len(tasks), k, gpu_price)
+
+    def write_page(self, report: Report, path: Path) -> None:
+        from reviewagent.evaluation.page import page
+
+        self._prepare(path)
+        path.write_text(page(report, self._desk.repository.main_root.name), encoding="utf-8")
+
+    def write_frontier(self, profile: str | None, path: Path) -> int:
+        from reviewagent.evaluation.exports import frontier
+
+        tasks = read_tasks(self.tasks)
+        rows = list(frontier(tasks, self._outcomes_of(profile, tasks), self.results))
+        write_rows(self._prepare(path), rows)
+        return len(rows)
+
+    def write_predictions(self, profile: str | None, attempt: int, path: Path) -> int:
+        from reviewagent.evaluation.exports import predictions
+
+        rows = list(predictions(self._outcomes_of(profile, read_tasks(self.tasks)), attempt))
+        write_rows(self._prepare(path), rows)
+        return len(rows)
+
+    def _prepare(self, output: Path) -> Path:
+        if output.resolve() in (self.tasks, self.results):
+            raise InputError(
+                "usage", f"Writing {output} would destroy the tasks or results. Name another file."
+            )
+        output.parent.mkdir(parents=True, exist_ok=True)
+        return output
+
+    def _outcomes(self, tasks: list[Task]) -> list[Record]:
+        if not (records := read_outcomes(self.results, tasks)):
+            message = f"{self.results} holds no attempt at these tasks. `reviewagent eval run` makes them."
+            raise InputError("no-results", message)
+        return records
+
+    def _outcomes_of(self, profile: str | None, tasks: list[Task]) -> list[Record]:
+        records = self._outcomes(tasks)
+        names = sorted({record.profile for record in records})
+        if profile not in names and (profile or len(names) > 1):
+            raise InputError("unknown-profile", f"Choose one with --profile: {', '.join(names)}.")
+        return [record for record in records if record.profile == (profile or names[0])]

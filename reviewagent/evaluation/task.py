@@ -1,0 +1,93 @@
+"""A task, as a SWE-bench instance. Fields that we do not know are kept as they came."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from reviewagent.errors import InputError
+from reviewagent.evaluation.jsonl import Row, bad_row, read_rows
+from reviewagent.store.cache import digest
+
+_REQUIRED = ("instance_id", "base_commit", "problem_statement")
+_PATCHES = ("base_patch", "patch", "test_patch")
+_TEST_LISTS = ("FAIL_TO_PASS", "PASS_TO_PASS")
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """What a security task must remove: every finding of these rules, each as "check/rule", in one file."""
+
+    path: str
+    rules: list[str]
+
+
+@dataclass(frozen=True)
+class Task:
+    row: Row
+
+    @property
+    def id(self) -> str:
+        return self.text("instance_id")
+
+    def text(self, name: str) -> str:
+        return str(self.row.get(name) or "")
+
+    @cached_property
+    def must_fix(self) -> list[str]:
+        return _names(self.row.get("FAIL_TO_PASS"))
+
+    @cached_property
+    def must_keep(self) -> list[str]:
+        return _names(self.row.get("PASS_TO_PASS"))
+
+    @property
+    def flaw(self) -> Flaw | None:
+        return Flaw(**self.row["flaw"]) if self.row.get("flaw") else None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """An attempt counts only for the task as it was then."""
+        texts = [self.text(name) for name in (*_REQUIRED, *_PATCHES)]
+        return digest(texts, self.must_fix, self.must_keep, self.flaw)[:16]
+
+
+def _names(value: object) -> list[str]:
+    names = json.loads(value) if value and isinstance(value, str) else value or []
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ValueError
+    return names
+
+
+def read_tasks(path: Path) -> list[Task]:
+    if not path.is_file():
+        raise InputError("no-tasks", f"There is no task file {path}. `reviewagent eval tasks` builds one.")
+    tasks: dict[str, Task] = {}
+    for place, row in read_rows(path):
+        task = Task(row)
+        if problem := _problem(task) or (task.id in tasks and f"{task.id} is there twice"):
+            raise bad_row(place, problem)
+        tasks[task.id] = task
+    if not tasks:
+        raise InputError("no-tasks", f"{path} holds no task. `reviewagent eval tasks` builds some.")
+    return list(tasks.values())
+
+
+def _problem(task: Task) -> str | None:
+    for name in (*_REQUIRED, *_PATCHES):
+        if not isinstance(task.row.get(name) or "", str) or (name in _REQUIRED and not task.text(name)):
+            return f"`{name}` must be text"
+    for name in _TEST_LISTS:
+        try:
+            _names(task.row.get(name))
+        except ValueError:
+            return f"`{name}` must be a list of test names, or one as a JSON string"
+    try:
+        flaw = task.flaw
+        if flaw and not (isinstance(flaw.path, str) and isinstance(flaw.rules, list) and _names(flaw.rules)):
+            raise ValueError
+    except (TypeError, ValueError):
+        return "`flaw` must have a `path` and a list of `rules`"
+    return None if task.must_fix or flaw else "`FAIL_TO_PASS` is empty, so doing nothing would solve it"

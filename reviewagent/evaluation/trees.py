@@ -1,0 +1,51 @@
+"""From a task's commit and patches to trees in our own store, and back."""
+
+from __future__ import annotations
+
+from reviewagent.errors import InputError
+from reviewagent.evaluation.task import Task
+from reviewagent.git.diff import patch_text
+from reviewagent.git.objects import Tree
+from reviewagent.git.patches import apply_patch
+from reviewagent.settings.policy import POLICY_FILE
+from reviewagent.workflow.desk import Desk
+
+_ANSWER_KEYS = r'"(FAIL_TO_PASS|model_patch)":'
+
+
+def patched(tree: Tree, patch: str) -> Tree:
+    if not patch.strip():
+        return tree
+    return tree.objects.tree(apply_patch(tree.objects, tree.oid, patch.encode(errors="surrogateescape")))
+
+
+def patch_between(old: Tree, new: Tree) -> str:
+    return patch_text(old.objects, old.oid, new.oid).decode(errors="surrogateescape")
+
+
+def paths_between(old: Tree, new: Tree) -> set[str]:
+    return {change.path for change in old.objects.changes(old.oid, new.oid)}
+
+
+def committed(desk: Desk, commit: str) -> Tree:
+    """The commit's tree, less what could give an answer away: bytecode, and task or result files."""
+    objects = desk.objects
+    if not (oid := desk.repository.tree_of(commit)):
+        raise InputError("unknown-ref", f"This repository has no commit `{commit}`. Fetch or make it first.")
+    found = objects.git.attempt("grep", "-lzE", "-e", _ANSWER_KEYS, oid, "--", "*.jsonl", "*.json").stdout
+    telling = [name.partition(":")[2] for name in found.decode(errors="surrogateescape").split("\0") if name]
+    telling += [path for path in objects.listing(oid) if "__pycache__/" in path and path.endswith(".pyc")]
+    return objects.tree(objects.edited(oid, dict.fromkeys(telling)))
+
+
+def with_policy(desk: Desk, tree: Tree) -> Tree:
+    """A commit from before the policy was written needs it too, or its tests may not run."""
+    policy = desk.repository.root / POLICY_FILE
+    if POLICY_FILE in tree.entries or not policy.is_file():
+        return tree
+    return desk.objects.tree(desk.objects.with_contents(tree.oid, {POLICY_FILE: policy.read_bytes()}))
+
+
+def start_of(desk: Desk, task: Task) -> Tree:
+    """What the agent is given. Nothing in it comes from the work tree."""
+    return patched(committed(desk, task.text("base_commit")), task.text("base_patch"))

@@ -1,0 +1,147 @@
+"""Resuming, the spending cap, and a real Dask cluster."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+from evaluation.scripted_solvers import idle, knowing, profiles
+from evaluation.shop_tasks import edge_task, rows, save_tasks
+from support.repo import REVIEWAGENT
+from support.scripted_model import ScriptedModel, error, hang
+
+PRICES = "input_price = 1000\noutput_price = 0"  # each scripted reply costs 1
+PATIENCE = 180
+SET_UP = """\
+import pathlib, shutil, sys, urllib.request, venv
+import _pytest, iniconfig, packaging, pluggy, py, pygments, pytest
+
+urllib.request.urlopen(sys.argv[1], timeout=60)  # as pip would ask an index
+assert not pathlib.Path(sys.argv[2]).exists() and "EVAL_KEY" not in __import__("os").environ
+venv.create(".venv", symlinks=True)
+site = next(pathlib.Path(".venv").glob("lib/*/site-packages"))
+for package in (_pytest, iniconfig, packaging, pluggy, pygments, pytest):
+    shutil.copytree(package.__path__[0], site / package.__name__)
+shutil.copy(py.__file__, site)
+(site / "shop.pth").write_text(str(pathlib.Path("src").resolve()))
+"""
+
+
+@contextlib.contextmanager
+def running(*command, **options):
+    with subprocess.Popen(list(map(str, command)), **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_a_killed_run_stops_spending_and_resumes_past_a_torn_line(repo):
+    results = save_tasks(repo, edge_task(repo))
+    with ScriptedModel([idle, error(400), hang(), idle, idle]) as model:
+        with running(*REVIEWAGENT, "eval", "run", "-j1", cwd=repo.root, env=os.environ | model.env):
+            assert model.hanging.wait(PATIENCE)
+        assert model.client_left.wait(PATIENCE)
+        with results.open("a") as file:
+            file.write('{"instance_id": "acme__sh')
+        (so_far,) = repo.cli("eval", "report", "--json").json["models"]
+        assert (so_far["attempts"], so_far["infrastructure_failures"]) == (1, 1)
+        done = repo.cli("eval", "run", "-j1", "--json", env=model.env)
+    assert (done.status, done.json["graded"], done.json["resumed"], len(model.requests)) == (0, 3, 1, 5)
+    made = [(row["attempt"], row["status"]) for row in rows(results)]
+    assert made == [(1, "graded"), (2, "infrastructure"), (2, "graded"), (3, "graded")]
+
+
+def test_the_cap_stops_the_run_and_is_no_failure_of_the_model(repo, user_settings):
+    results = save_tasks(repo, task := edge_task(repo))
+    with ScriptedModel([idle, knowing([task])]) as model:
+        assert (
+            repo.cli("eval", "run", "--max-cost=2", "--json", env=model.env).json["error"]["code"]
+            == "unknown-price"
+        )
+        user_settings(profiles({"paid": model}, PRICES))
+        for _ in range(2):
+            done = repo.cli("eval", "run", "--max-cost=2", "-j1", "--json")
+            assert (done.status, done.json["graded"], done.json["cost"], done.json["capped"]) == (
+                1,
+                1,
+                2,
+                True,
+            )
+        user_settings(profiles({"paid": model}, "temperature = 1.5"))
+        assert repo.cli("eval", "run", "--json").json["error"]["code"] == "changed-profile"
+    assert [row["status"] for row in rows(results)] == ["graded", "capped"]
+
+
+def test_what_would_leak_is_refused(repo, user_settings):
+    save_tasks(repo, edge_task(repo))
+    with ScriptedModel([]) as model:
+        keyed = {**model.env, "REVIEWAGENT_BASE_URL": f"{model.url}?key=secret"}
+        refused = repo.cli("eval", "run", "--scheduler", model.url, "--json", env=keyed)
+        assert refused.json["error"]["code"] == "key-in-address"
+        user_settings('sandbox = "host"')
+        unsafe = repo.cli("eval", "run", "-k1", env=model.env)
+    assert (unsafe.status, model.requests) == (3, [])
+    assert "could read the answers" in unsafe.err
+
+
+def test_a_cluster_loses_a_worker_and_no_attempt(repo, user_settings, tmp_path):
+    pytest.importorskip("distributed")
+    task = edge_task(repo)
+    results, answer, first = save_tasks(repo, task), knowing([task]), threading.Lock()
+    address_file, dask = tmp_path / "scheduler.json", (sys.executable, "-m", "dask")
+    local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    with contextlib.ExitStack() as stack:
+        model = stack.enter_context(ScriptedModel(lambda r: hang() if first.acquire(False) else answer(r)))
+        command = ["python", "set_up.py", f"{model.url}/models", str(repo.root)]
+        repo.commit({"set_up.py": SET_UP, "reviewagent.toml": f"[eval]\nsetup = {json.dumps(command)}\n"})
+        user_settings(profiles({"remote": model}, 'api_key_env = "EVAL_KEY"'))
+        stack.enter_context(running(*dask, "scheduler", *local, "--port=0", "--scheduler-file", address_file))
+        workers = {}
+        for name in ("one", "two"):
+            own = {
+                "EVAL_KEY": name,
+                "XDG_CACHE_HOME": str(tmp_path / name),
+                "XDG_CONFIG_HOME": str(tmp_path / name),
+            }
+            options = (
+                "--scheduler-file",
+                address_file,
+                "--nthreads=1",
+                "--no-nanny",
+                "--local-directory",
+                tmp_path,
+            )
+            workers[name] = stack.enter_context(
+                running(*dask, "worker", *local, *options, env=os.environ | own)
+            )
+        wait_for(lambda: address_file.exists() and address_file.read_text().rstrip().endswith("}"))
+        run = ("eval", "run", "--scheduler", json.loads(address_file.read_text())["address"])
+
+        offline = repo.cli(*run, "-k1")
+        assert offline.status == 3 and "no network unless you pass --setup-network" in offline.err, (
+            offline.err
+        )
+
+        env = os.environ | {"EVAL_KEY": "the sender's"}
+        client = stack.enter_context(
+            running(*REVIEWAGENT, *run, "--setup-network", "-k2", cwd=repo.root, env=env)
+        )
+        wait_for(lambda: model.hanging.is_set() or client.poll() is not None)
+        workers[model.headers[0]["Authorization"].removeprefix("Bearer ")].kill()
+        assert client.wait(PATIENCE) == 0
+    made = sorted((row["attempt"], row["resolved"], row["gate"]) for row in rows(results)[1:])
+    assert made == [(1, True, "passed"), (2, True, "passed")]
+    assert rows(results)[-1]["relaxed"] == ["network for the set-up command"]
+    assert {headers["Authorization"] for headers in model.headers} == {"Bearer one", "Bearer two"}
