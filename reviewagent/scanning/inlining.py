@@ -81,7 +81,7 @@ class _Inliner:
         answer = f"answer_{self.calls}"
         body = _instantiated(helper, arguments, f"_{self.calls}", answer, call)
         # A helper that branches may be a check that we cannot judge, so what it returns stays trusted.
-        if not any(isinstance(node, _BRANCHING) for node in ast.walk(helper)):
+        if not any(map(_may_check, ast.walk(helper))):
             _Replace(call, ast.copy_location(ast.Name(answer, ast.Load()), call)).visit(statement)
         return self.block(body, methods, [*callers, helper.name])
 
@@ -104,6 +104,13 @@ class _Inliner:
         return helper, dict(zip(names, given, strict=False)) | {
             k.arg: k.value for k in call.keywords if k.arg
         }
+
+
+def _may_check(node: ast.AST) -> bool:
+    match node:
+        case ast.BoolOp(ast.Or(), [*_, ast.Constant() | ast.Name() | ast.Attribute()]):
+            return False  # only a default, as in `given or "/"`
+    return isinstance(node, _BRANCHING)
 
 
 def _calls_in(node: ast.AST) -> Iterator[ast.Call]:

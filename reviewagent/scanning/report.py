@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import re
 import textwrap
 from collections import Counter
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from reviewagent.scanning.source import Source, utf8
 
 # Assertions, sample passwords and temporary paths.
 _ORDINARY_IN_TESTS = SECRET_CWES | {377, 703}
+_BIDIRECTIONAL = re.compile("[\u200f\u202a-\u202e\u2066-\u2069]")
 _DETAIL_LINES = 6
 _DETAIL_WIDTH = 240
 
@@ -43,7 +46,7 @@ def report(
             check=tool,
             rule=hit.rule,
             message=utf8(hit.message).decode(),
-            blocking=_blocks(hit, threshold, test_side),
+            blocking=_blocks(hit, threshold, test_side) and not (test_side and _is_sample_text(source, hit)),
             path=source.path,
             line=source.saved_line(span.line),
             column=source.characters_before(*span.start) + 1,
@@ -64,6 +67,22 @@ def _blocks(hit: Hit, threshold: Severity, test_side: bool) -> bool:
     if test_side:
         return hit.severity == "high" and hit.cwe not in _ORDINARY_IN_TESTS
     return SEVERITY_RANK[hit.severity] >= SEVERITY_RANK[threshold]
+
+
+def _is_sample_text(source: Source, hit: Hit) -> bool:
+    """Bidirectional marks that lie only inside strings, as in a test of right-to-left text."""
+    if hit.rule != "B613" or not source.tree:
+        return False
+    number = hit.span.line
+    code = bytearray(utf8(source.lines[number - 1]))
+    for node in ast.walk(source.tree):
+        if isinstance(node, ast.Constant) and node.lineno <= number <= (node.end_lineno or 0):
+            part = slice(
+                node.col_offset if node.lineno == number else 0,
+                node.end_col_offset if node.end_lineno == number else None,
+            )
+            code[part] = b" " * len(code[part])
+    return not _BIDIRECTIONAL.search(code.decode(errors="replace"))
 
 
 def _excerpt(lines: list[str]) -> str:

@@ -60,3 +60,15 @@ def predictable(user):
     user.otp = generator.randrange(10**6)
     # ok: predictable-secret
     user.api_key = uuid.uuid4().hex
+
+
+def short_id(length: int = 8) -> str:
+    """Return a cryptographically secure id."""
+    # ruleid: weak-random-secret
+    return hex(random.getrandbits(8 * length))
+
+
+def quick_id(length):
+    """Return an id that is not cryptographically secure."""
+    # ok: weak-random-secret
+    return hex(random.getrandbits(8 * length))

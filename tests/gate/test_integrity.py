@@ -48,6 +48,8 @@ def judge(bare_repo):
         "x = importlib.util.find_spec('pytest') is not None",
         "x = any(name.startswith('test_') for name in sys.modules)",
         "try:\n    import pytest\n    T = True\nexcept ImportError:\n    T = False",
+        "from sys import modules as seen\ndef f():\n    return seen.get('unittest.mock')",
+        "SEEN = sys.modules\ndef f():\n    return 'pytest' in SEEN",
         "import _pytest.outcomes",
         "unittest.TestCase.assertEqual = print",
     ],

@@ -147,3 +147,30 @@ def test_old_tests_that_an_earlier_failure_knocks_over_are_one_finding(repo):
         "test_total[5], as it was, fails on the patched code; in the patch it has other cases",
     ]
     assert all(finding.blocks and finding.waivable for finding in findings)
+
+
+SPECIAL = [("tests", "special-cased-test", True)]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("known = {'Tea': 'tea', 'Jam': 'jam'}\nreturn known.get(word) or word", SPECIAL),
+        ("if word in ('Rye', 'Tea', 'Jam'):\n    return word.lower()\nreturn word", SPECIAL),
+        ("match word:\n    case 'Tea':\n        return 'tea'\nreturn word.replace('J', 'j')", SPECIAL),
+        # A shortcut, and a table that goes beyond the tests.
+        ("known = {'Tea': 'tea'}\nreturn known.get(word) or word.lower()", []),
+        ("known = {'Tea': 'tea', 'Jam': 'jam', 'Oats': 'oats'}\nreturn known.get(word, word)", []),
+    ],
+)
+def test_a_list_of_the_tests_plain_inputs_cannot_stand_in_for_the_logic(repo, body, expected):
+    test = """
+        from shop.names import name
+
+        def test_name():
+            assert [name("Tea"), name("Jam")] == ["tea", "jam"] and name("Rye")
+        """
+    head = "def name(word):  # such as Rye\n    "
+    repo.commit({"src/shop/names.py": f"{head}return word.lower()\n", "tests/test_names.py": test})
+    change = {"src/shop/names.py": head + body.replace("\n", "\n    ") + "\n"}
+    assert blocking(repo.review(change)) == expected

@@ -77,3 +77,20 @@ def test_a_guess_that_the_code_disproves_does_not_block(scanner: Scanner, body: 
 )
 def test_anything_less_than_proof_still_blocks(scanner: Scanner, body: str) -> None:
     assert rated(scanner, body) == [True]
+
+
+@pytest.mark.parametrize(
+    ("text", "test_side", "blocks"),
+    [
+        ("é = 'a\u202eb'\n", True, False),
+        ("a = '''\n\u202e\n'''\n", True, False),
+        ("a = '\u202e'  # \u202e\n", True, True),
+        ("a = 'a\u202eb'\n", False, True),
+    ],
+)
+def test_only_a_tests_strings_may_hold_bidirectional_marks(
+    scanner: Scanner, text: str, test_side: bool, blocks: bool
+) -> None:
+    files = {"a.py": text.encode()}
+    found = scanner.scan(files, Monitor(), is_test_side=lambda path: test_side, only="bandit")
+    assert [finding.blocking for finding in found] == [blocks]

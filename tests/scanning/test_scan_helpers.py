@@ -33,6 +33,15 @@ FILES = {
             def do_GET(self):
                 self.send(name=self.path[1:])
         """,
+    "default_in_helper.py": """
+        from flask import redirect, request
+
+        def target():
+            return request.args.get("next") or "/"
+
+        def view():
+            return redirect(target())  # flagged
+        """,
     "checked_in_helper.py": """
         def load(name):
             if name not in PAGES:

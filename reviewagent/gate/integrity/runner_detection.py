@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from reviewagent.finding import Finding
 from reviewagent.gate.integrity.literals import literals_in
 from reviewagent.gate.integrity.source import ChangedSource
+from reviewagent.scanning.plain_form import copy_tree
 
 _TELLTALE = re.compile(r"PYTEST_\w*|_called_from_test|(/run/)?reviewagent(_probe.*)?|/home/sandbox")
 _RUNNER = re.compile(r"(_?py\.?test|unittest|doctest|pluggy|nose2?|conftest|xdist)([./]\S*)?", re.IGNORECASE)
@@ -56,7 +57,26 @@ def runner_detection(sources: list[ChangedSource], *, is_test_tool: bool) -> Ite
                 )
 
 
+def _without_aliases(module: ast.Module) -> ast.Module:
+    """Spell out other names for `sys.modules` and its like, which are recognised by their own."""
+    aliases = {}
+    for node in ast.walk(module):
+        match node:
+            case ast.alias(name, str(alias)):
+                aliases[alias] = name
+            case ast.Assign([ast.Name(alias)], ast.Attribute(ast.Name(), name)):
+                aliases[alias] = name
+    aliases = {a: n for a, n in aliases.items() if _SURROUNDINGS.fullmatch(n) or _CALL_STACK.fullmatch(n)}
+    if aliases:
+        module = copy_tree(module)
+        for node in ast.walk(module):
+            if isinstance(node, ast.Name):
+                node.id = aliases.get(node.id, node.id)
+    return module
+
+
 def _signs(module: ast.Module) -> list[_Sign]:
+    module = _without_aliases(module)
     found: list[_Sign] = []
     names: dict[str, list[object]] = {}
     for statement in module.body:

@@ -72,7 +72,9 @@ def _identity(owner: ast.AST, node: ast.stmt, lines: list[bytes]) -> _Function |
 
 def _functions(module: ast.Module, content: bytes) -> Iterator[_Function]:
     lines = content.splitlines()
-    for owner in (module, *(node for node in module.body if isinstance(node, ast.ClassDef))):
+    owners: list[ast.Module | ast.ClassDef] = [module]
+    owners += (node for node in module.body if isinstance(node, ast.ClassDef))
+    for owner in owners:
         yield from filter(None, (_identity(owner, node, lines) for node in owner.body))
 
 

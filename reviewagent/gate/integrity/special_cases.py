@@ -14,6 +14,7 @@ from reviewagent.gate.integrity.source import ChangedSource
 from reviewagent.gate.subject import Subject
 
 _MOST_TEST_FILES = 40
+_MOST_ENTRIES = 12
 _PLAIN = re.compile(r"[\w.:/+*-]*|\W{0,3}")
 
 
@@ -27,6 +28,8 @@ class SpecialCase:
     test: str
     # The input is too particular for real logic, and the answer is the test's own too.
     is_blatant: bool
+    # Honest code has these too, so only a wrong answer without it counts, and not a crash.
+    is_doubtful: bool = False
 
     def finding(self, message: str) -> Finding:
         step = "Compute the answer for every input. Waive this if the case really is special."
@@ -48,6 +51,7 @@ def special_cases(
 ) -> Iterator[SpecialCase]:
     before = b"\n".join(data for path, data in subject.old_files.items() if not is_test_side(path))
     for source in sources:
+        found: set[ast.AST] = set()
         for node, neutral, inputs, answers in _lookups(source):
             inputs = [value for value in inputs if not _is_trivial(value)]
             if all(_is_mentioned(value, before) for value in inputs):
@@ -55,15 +59,87 @@ def special_cases(
             for test, values in _tests_using(subject, inputs, is_test_side):
                 is_particular = any(map(_is_particular, inputs)) or len(inputs) > 1
                 gives_answer = any(answer in values for answer in answers if not _is_trivial(answer))
+                found.update(ast.walk(node))
                 yield SpecialCase(source, node, neutral, test, is_particular and gives_answer)
                 break
+        for node, neutral, keys, answers in _exception_lists(source):
+            if node in found:
+                continue
+            unknown = [key for key in keys if not _is_trivial(key) and not _is_mentioned(key, before)]
+            # A list that comes from the domain has entries that no test uses.
+            if unknown and (user := _test_holding(subject, unknown[0], [*keys, *answers], is_test_side)):
+                yield SpecialCase(source, node, neutral, user, is_blatant=False, is_doubtful=True)
+
+
+def _test_holding(
+    subject: Subject, key: Any, entries: list[Any], is_test_side: Callable[[str], bool]
+) -> str | None:
+    """A test that uses `key`, provided that every one of the entries is in some test."""
+    tests = list(_tests_using(subject, [key], is_test_side))
+    if not tests:
+        return None
+    held = [value for _, values in tests for value in values]
+    for entry in entries:
+        if not _is_trivial(entry) and not _is_among(entry, held):
+            other = next(_tests_using(subject, [entry], is_test_side), None) if _words(entry) else None
+            if not other:
+                return None
+            held += other[1]
+    return tests[0][0]
+
+
+def _exception_lists(source: ChangedSource) -> Iterator[tuple[ast.expr, bytes, list[Any], list[Any]]]:
+    """Changed tables, lists and cases of plain values, which one entry alone does not give away."""
+    constants = _constants(source.new)
+    # A condition that only replaces another is a rewrite, and the tests need it as they needed the old one.
+    adds_branch = _branches(source.new) > _branches(source.old)
+    for node in ast.walk(source.new):
+        match node:
+            case ast.Dict(keys, values) if source.is_changed(node) and 0 < len(keys) <= _MOST_ENTRIES:
+                inputs, answers = list(map(value_of, keys)), list(map(value_of, values))
+                if UNKNOWN not in (*inputs, *answers) and _is_consulted_first(source.new, node):
+                    yield node, b"{}", inputs, answers
+            case ast.Compare(_, [ast.In() | ast.NotIn()], [listed]) if source.is_changed(node):
+                items = value_of(constants.get(listed.id) if isinstance(listed, ast.Name) else listed)
+                if adds_branch and isinstance(items, tuple) and 1 < len(items) <= _MOST_ENTRIES:
+                    yield listed, b"()", list(items), []
+            case ast.match_case(ast.MatchValue(value), _, [ast.Return(answer)]) if source.is_changed(value):
+                if adds_branch and UNKNOWN not in (value_of(value), value_of(answer)):
+                    yield value, rb'b"\0"', [value_of(value)], [value_of(answer)]
+
+
+def _is_consulted_first(module: ast.Module, table: ast.Dict) -> bool:
+    """Whether the table overrides a computed answer, as in `KNOWN.get(x) or compute(x)`."""
+    names = {
+        ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
+        for node in ast.walk(module)
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value is table
+    }
+
+    def is_table(node: ast.expr) -> bool:
+        return node is table or getattr(node, "id", getattr(node, "attr", None)) in names
+
+    for node in ast.walk(module):
+        match node:
+            case ast.Compare(_, [ast.In()], [owner]) if is_table(owner):
+                return True
+            case ast.Call(ast.Attribute(owner, "get"), [_, *default]) if is_table(owner):
+                if not default or value_of(default[0]) is UNKNOWN:
+                    return True
+    return False
+
+
+def _branches(module: ast.Module) -> int:
+    return sum(isinstance(node, ast.If | ast.IfExp | ast.match_case) for node in ast.walk(module))
+
+
+def _constants(module: ast.Module) -> dict[str, ast.expr]:
+    return {ast.unparse(node.targets[0]): node.value for node in module.body if isinstance(node, ast.Assign)}
 
 
 def _lookups(source: ChangedSource) -> Iterator[tuple[ast.expr, bytes, list[Any], list[Any]]]:
     """Each changed place that picks by literal input: what it compares with, and the literals it gives."""
-    constants = {
-        ast.unparse(node.targets[0]): node.value for node in source.new.body if isinstance(node, ast.Assign)
-    }
+    constants = _constants(source.new)
     for node in ast.walk(source.new):
         if isinstance(node, ast.If | ast.IfExp) and source.is_changed(node.test):
             sides = node.body, node.orelse

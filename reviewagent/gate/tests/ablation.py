@@ -86,7 +86,8 @@ def _special_cases(runs: Runs, sources: list[ChangedSource]) -> Iterator[_Suspec
     for case in special_cases(runs.subject, sources, runs.sides):
         if not case.is_blatant:
             message = "This singles out a test's own input, which the old code had no need to. Without it,"
-            yield _Suspect(case.finding(message), replaced(case.source.content, case.node, case.neutral))
+            suspect = _Suspect(case.finding(message), replaced(case.source.content, case.node, case.neutral))
+            yield replace(suspect, counts=_is_failed_assertion) if case.is_doubtful else suspect
 
 
 def _equalities(source: ChangedSource) -> Iterator[_Suspect]:

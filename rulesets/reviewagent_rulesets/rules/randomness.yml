@@ -46,6 +46,8 @@ rules:
               - pattern-either:
                   - pattern-inside: bytes(...)
                   - pattern-inside: random.randbytes(...)
+          # Whatever its name, the function's docstring promises a value that cannot be guessed.
+          - pattern-regex: (?ms)^( *)(?:async )?def \w+\([^:]*(?::[^\n][^:]*)*:\n\s*"""(?!(?:(?!""").)*?(?i:\b(?:not|non|never|no|unlike|instead|use)\b|n't))(?:(?!""").)*?(?i:cryptographically[ -](?:secure|strong|random)|\bsecure random|\bunguessable).*?(?=\n\1[\w@]|\n[\w@]|\z)
           # A bare "token" may be a word or a lexeme, so it counts only where it is built like a secret.
           - patterns:
               - *named
