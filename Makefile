@@ -56,6 +56,7 @@ bench: setup ## Time the gate against its targets (downloads sdists; ARGS="--onl
 
 corpus: setup ## Score the gate on the patch corpus and on real releases (downloads sdists)
 	PATH="$(CURDIR)/$(BIN):$$PATH" python benchmarks/corpus/score.py
+	PATH="$(CURDIR)/$(BIN):$$PATH" python benchmarks/corpus/score.py --manifest benchmarks/corpus/second.toml
 	PATH="$(CURDIR)/$(BIN):$$PATH" python benchmarks/corpus/replay.py
 
 lint: .venv/.installed-dev ## Check style, types and the direction of imports
