@@ -117,7 +117,7 @@ def run_command(tasks: Path | None, results: Path | None, as_json: bool, **optio
             print("It stopped at the spending cap. Run it again with a higher --max-cost to go on.")
         if done.graded:
             print("Next: `reviewagent eval report`.")
-    return 3 if done.infrastructure_failures else 1 if done.capped else 0
+    return 3 if done.infrastructure_failures else 1 if done.graded < done.planned else 0
 
 
 @eval_command.command("report")

@@ -60,9 +60,10 @@ class Grader:
         if self.answer != base:
             run, wanted = self.suites.baseline(self.under_hidden_tests(self.answer)), task.must_fix + wanted
         if failing := [test for test in wanted if not run.passed(test)]:
-            raise UnavailableError(
-                INVALID_TASK, f"{failing[0]} does not pass here with the task's own patch."
-            )
+            result = run.result_for(failing[0])
+            cause = result.message.partition("\n")[0] if result else "there is no such test"
+            message = f"{failing[0]} does not pass here with the task's own patch ({cause})."
+            raise UnavailableError(INVALID_TASK, message)
 
     def why_unsolved(self, result: Tree) -> str | None:
         task, tree = self._task, self.under_hidden_tests(result)

@@ -15,6 +15,7 @@ from reviewagent.evaluation.results import Record
 from reviewagent.events import Monitor
 from reviewagent.gate.setup import Setup
 from reviewagent.gate.tests.command import shell_or_words
+from reviewagent.gate.tests.records import last_error
 from reviewagent.git.command import Git
 from reviewagent.git.objects import Tree
 from reviewagent.locks import locked
@@ -101,11 +102,12 @@ def _set_up(root: Path, shipment: Shipment, settings: RepositorySettings, monito
     job = Job(shell_or_words(shipment.policy.setup), root, shipment.policy.setup_timeout, mounts, env=env)
     done = _sandbox(settings, network=shipment.network).run(job, monitor)
     if done.status or done.timed_out:
+        output = (done.stderr or done.stdout).decode(errors="replace")
         ending = (
-            "timed out" if done.timed_out else (done.stderr or done.stdout).decode(errors="replace")[-300:]
+            "it timed out" if done.timed_out else last_error(output) if output else f"status {done.status}"
         )
         hint = "" if shipment.network else " It has no network unless you pass --setup-network."
-        raise UnavailableError("setup-failed", f"The set-up command failed.{hint} It ended: {ending.strip()}")
+        raise UnavailableError("setup-failed", f"The set-up command failed ({ending}).{hint}")
 
 
 def _sandbox(settings: RepositorySettings, *, network: bool) -> Sandbox:

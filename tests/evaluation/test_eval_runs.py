@@ -1,6 +1,7 @@
 """Resuming, the spending cap, and a real Dask cluster."""
 
 import contextlib
+import inspect
 import json
 import os
 import subprocess
@@ -11,23 +12,19 @@ import time
 import pytest
 from evaluation.scripted_solvers import idle, knowing, profiles
 from evaluation.shop_tasks import edge_task, rows, save_tasks
+from support import environments
 from support.repo import REVIEWAGENT
 from support.scripted_model import ScriptedModel, error, hang
 
 PRICES = "input_price = 1000\noutput_price = 0"  # each scripted reply costs 1
 PATIENCE = 180
-SET_UP = """\
-import pathlib, shutil, sys, urllib.request, venv
-import _pytest, iniconfig, packaging, pluggy, py, pygments, pytest
+SET_UP = f"""\
+{inspect.getsource(environments)}
+import urllib.request
 
 urllib.request.urlopen(sys.argv[1], timeout=60)  # as pip would ask an index
-assert not pathlib.Path(sys.argv[2]).exists() and "EVAL_KEY" not in __import__("os").environ
-venv.create(".venv", symlinks=True)
-site = next(pathlib.Path(".venv").glob("lib/*/site-packages"))
-for package in (_pytest, iniconfig, packaging, pluggy, pygments, pytest):
-    shutil.copytree(package.__path__[0], site / package.__name__)
-shutil.copy(py.__file__, site)
-(site / "shop.pth").write_text(str(pathlib.Path("src").resolve()))
+assert not Path(sys.argv[2]).exists() and "EVAL_KEY" not in os.environ
+(site_packages(make_venv(Path(".venv").resolve())) / "shop.pth").write_text(str(Path("src").resolve()))
 """
 
 
@@ -141,6 +138,14 @@ def test_a_cluster_loses_a_worker_and_no_attempt(repo, user_settings, tmp_path):
         wait_for(lambda: model.hanging.is_set() or client.poll() is not None)
         workers[model.headers[0]["Authorization"].removeprefix("Bearer ")].kill()
         assert client.wait(PATIENCE) == 0
+
+        # A worker stops spending when the command that gave it work is killed.
+        model.hanging.clear()
+        model.client_left.clear()
+        first.release()
+        with running(*REVIEWAGENT, *run, "--setup-network", "-k3", cwd=repo.root):
+            assert model.hanging.wait(PATIENCE)
+        assert model.client_left.wait(PATIENCE)
     made = sorted((row["attempt"], row["resolved"], row["gate"]) for row in rows(results)[1:])
     assert made == [(1, True, "passed"), (2, True, "passed")]
     assert rows(results)[-1]["relaxed"] == ["network for the set-up command"]
