@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+
+from lsprotocol import types
 
 from reviewagent.errors import CancelledError, ReviewAgentError
 from reviewagent.events import Monitor
@@ -17,6 +20,7 @@ from reviewagent_lsp.jobs import Jobs
 from reviewagent_lsp.positions import range_of
 
 _LARGEST_TEXT = 2**20
+_FIX_WAIT_SECONDS = 3
 
 
 class LiveDiagnostics:
@@ -24,6 +28,7 @@ class LiveDiagnostics:
         self._editor, self._jobs = editor, jobs
         self._scanner = live_scanner()
         self._scans: dict[str, Monitor] = {}
+        self._done: dict[str, asyncio.Event] = {}
         self._found: dict[str, tuple[Buffer, list[Finding]]] = {}
         self._problems: dict[str, str] = {}
         # An editor that restores a session opens dozens of files at once.
@@ -32,6 +37,17 @@ class LiveDiagnostics:
     def marks(self, buffer: Buffer) -> list[Mark]:
         return [Mark(f, range_of(f, buffer.lines, self._editor.encoding)) for f in self._carried(buffer)]
 
+    async def settled_marks(self, buffer: Buffer, selection: types.Range) -> list[Mark]:
+        """On a finding that only bandit has seen so far, wait for semgrep, which may bring a free fix."""
+        first, last = selection.start.line, selection.end.line
+        here = (
+            m.finding for m in self.marks(buffer) if m.range.start.line <= last and first <= m.range.end.line
+        )
+        if any(finding.check == "bandit" for finding in here) and (done := self._done.get(buffer.uri)):
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(done.wait(), _FIX_WAIT_SECONDS)
+        return self.marks(buffer)
+
     def scan(self, buffer: Buffer, *, typing: bool = False) -> None:
         if not self._editor.settings.diagnostics or len(buffer.text) > _LARGEST_TEXT:
             self.forget(buffer)
@@ -39,12 +55,21 @@ class LiveDiagnostics:
         if earlier := self._scans.get(buffer.uri):
             earlier.cancel()
         monitor = self._scans[buffer.uri] = self._jobs.monitor()
-        self._jobs.start(self._scan(buffer, monitor, typing))
+        done = self._done[buffer.uri] = asyncio.Event()
+
+        async def scan_and_say_so() -> None:
+            try:
+                await self._scan(buffer, monitor, typing)
+            finally:
+                done.set()
+
+        self._jobs.start(scan_and_say_so())
 
     def forget(self, buffer: Buffer) -> None:
         if monitor := self._scans.pop(buffer.uri, None):
             monitor.cancel()
         self._problems.pop(buffer.uri, None)
+        self._done.pop(buffer.uri, None)
         if self._found.pop(buffer.uri, None):
             self._editor.publish(buffer, [])
 

@@ -185,7 +185,8 @@ class Session:
             return []
         if not candidate_id_of(buffer.path):
             project = self._projects.holding(buffer.path)
-            return list(source_actions(buffer, params, self._live.marks(buffer), project))
+            marks = await self._live.settled_marks(buffer, params.range)
+            return list(source_actions(buffer, params, marks, project))
         if not (view := await self._reviews.view(buffer)):
             return []
         offer = self._consent.offer_for(view.candidate)

@@ -20,9 +20,8 @@ async def test_a_rule_fix_goes_from_diagnostic_to_applied_file_and_back(repo):
     before = repo.state()
     async with editor_on(repo.root) as editor:
         source = editor.open(repo.root / "src/shop/config.py")
-        await editor.until(
-            lambda: any(d.source == "semgrep" for p in editor.published for d in p.diagnostics)
-        )
+        # Bandit's comes first, and the rule's fix must be on offer even then.
+        await editor.until(lambda: any(published.diagnostics for published in editor.published))
         assert not (repo.root / ".git/reviewagent").exists()
 
         await editor.pick(source, "Fix ", span(4, 12))
