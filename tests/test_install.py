@@ -15,7 +15,9 @@ CHECKOUT = Path(__file__).parent.parent
 PACKAGES = {
     "reviewagent": CHECKOUT / "reviewagent",
     "reviewagent_examples": CHECKOUT / "examples/reviewagent_examples",
+    "reviewagent_lsp": CHECKOUT / "lsp/reviewagent_lsp",
     "reviewagent_rulesets": CHECKOUT / "rulesets/reviewagent_rulesets",
+    "reviewagent_tui": CHECKOUT / "tui/reviewagent_tui",
 }
 NOT_SOURCE = shutil.ignore_patterns(
     *(".git", ".venv", ".tools", ".hypothesis", ".*_cache"),

@@ -41,7 +41,7 @@ def test_bad_arguments(repo):
         (["review", "--staged"], "Nothing is staged."),
         (["scan", "nowhere"], "nowhere is not a file or folder of this repository"),
         (["fix"], "Say what to do"),
-        (["fix", "mend"], "Set REVIEWAGENT_BASE_URL and REVIEWAGENT_MODEL"),
+        (["fix", "mend"], "set REVIEWAGENT_BASE_URL and REVIEWAGENT_MODEL"),
     ]:
         assert expected in refused(repo, 2, *args)
     bare = repo.cli()

@@ -50,7 +50,7 @@ async def test_a_blocked_patch_says_why_and_only_a_waivable_finding_gives_way(re
         await person.press("w")
         await person.told("nothing to waive")
         await person.press("2")
-        await person.sees("assert 6 == 5", "Output", "This cannot be waived")
+        await person.sees("assert 6 == 5", "Output", "this cannot be waived")
 
         changed_test = {CART: ("else 5", "else 6"), "tests/test_cart.py": ("(10) == 5", "(10) == 6")}
         other = await asyncio.to_thread(repo.review, {**INSECURE, **changed_test})
