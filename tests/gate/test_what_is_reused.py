@@ -79,6 +79,7 @@ def test_nothing_is_run_twice_unless_asked(repo, runs):
         assert started(lambda: service.verify(candidate.id, Monitor()))[1] == ["base", "patched"]
         service.approve(service.candidate(candidate.id), via="test")
         assert started(lambda: service.apply(candidate.id, Monitor()))[1] == []
+        assert started(lambda: service.review_working_tree(Monitor()).verdict) == ("passed", [])
         assert started(lambda: repo.review({"README.md": "after the apply"}))[1] == ["patched"]
 
 

@@ -43,6 +43,7 @@ class SuiteRun:
     rewritten: list[str] = field(default_factory=list)
     modules: list[str] = field(default_factory=list)
     plugins: list[str] = field(default_factory=list)
+    watched: list[str] = field(default_factory=list)
     # (file name, SHA-256) of each watched file as it was executed.
     executed: list[tuple[str, str]] = field(default_factory=list)
     # (file, the project's file that opened it)

@@ -107,6 +107,7 @@ class Runs:
         self.baselines = Baselines(suite, store)
         suite.baseline = None if fresh else self.baselines.stored(subject.base)
         self.watched = sorted(path for path in subject.paths if path.endswith(".py"))
+        self._fresh = fresh
         self._announced = threading.Event()
         self._scouting = monitor.child(silent=True)
 
@@ -127,7 +128,7 @@ class Runs:
 
         def run_b() -> None:
             try:
-                self.b = self._try(subject.result, "tests", patched)
+                self.b = self._earlier_b() or self._try(subject.result, "tests", patched)
             finally:
                 self._scouting.cancel()
 
@@ -135,6 +136,12 @@ class Runs:
         self.a = getattr(self, "a", self.b)
         for trial in [self.b] if self.a is self.b else [self.b, self.a]:
             self._finish(trial)
+
+    def _earlier_b(self) -> Trial | None:
+        """This very tree may have run before, as when an applied candidate is committed."""
+        run = None if self._fresh else self.baselines.stored(self.subject.result)
+        has_proof = run is not None and bool(self.watched) and set(self.watched) <= set(run.watched)
+        return Trial(self.subject.result, run, {}) if run and has_proof else None
 
     def learn_baseline(self) -> None:
         subject, project = self.subject, self.suite.environment.project

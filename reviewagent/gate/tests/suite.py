@@ -84,6 +84,7 @@ class Suite:
                 return failure
             start = self._probed if command.probed else self._outside
             run = start(workspace, command, tree, plan, monitor)
+            run.watched = list(plan.watch)
             run.rewritten = checkout.touched(path for path in tree.entries if path.endswith(".py"))
             workspace.refuse_strays((name for name, _ in run.executed), plan.watch)
             if plan.is_base and self.sandbox.can_mount:  # bytecode names the path at which it was made
