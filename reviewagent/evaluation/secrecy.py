@@ -30,7 +30,7 @@ def blinded(
     """
     require_isolation(setup)
     hidden = [*_strays(environment, secrets), *files, setup.repository.common_dir]
-    telling = [place for path in hidden for place in _shown_at(environment, path)]
+    telling = [place for path in hidden for place in environment.shown_at(path)]
     if not setup.sandbox.can_mount and (telling or environment.copies):
         place = [*telling, *(copy.location for copy in environment.copies)][0]
         message = f"`{setup.sandbox.name}` cannot hide {place} from the agent. Use `pip install -e .`, or a container."
@@ -39,24 +39,8 @@ def blinded(
         message = f"A `mounts` setting shows {folders[0]}, and so the answers, to the agent. Narrow it."
         raise UnavailableError("answer-reachable", message)
     blank.write_bytes(b"")
-    copies = [
-        replace(copy, location=place)
-        for copy in environment.copies
-        for place in (copy.location, *_shown_at(environment, copy.location))
-    ]
     mounts = (*environment.mounts, *(Mount(blank, path) for path in set(telling)))
-    return replace(environment, mounts=mounts, copies=tuple(dict.fromkeys(copies)))
-
-
-def _shown_at(environment: Environment, path: Path) -> Iterator[Path]:
-    """A file can show in several places: a virtual environment's `lib` is mounted as `lib64` too."""
-    if not (real := path.resolve()).exists():
-        return
-    if real.is_relative_to("/usr") and any(map(path.is_relative_to, environment.interpreter.site_packages)):
-        yield real  # the system's folders need no mount
-    for mount in environment.mounts:
-        if real.is_relative_to(source := mount.source.resolve()):
-            yield mount.target / real.relative_to(source)
+    return replace(environment, mounts=mounts)
 
 
 def _strays(environment: Environment, secrets: dict[str, Tree]) -> Iterator[Path]:

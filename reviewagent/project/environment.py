@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reviewagent.errors import InputError
@@ -47,12 +47,26 @@ class Environment:
     def folder(self) -> Path:
         return self.root / self.project.prefix
 
+    def shown_at(self, path: Path) -> Iterator[Path]:
+        """A file can show in several places: a virtual environment's `lib` is mounted as `lib64` too."""
+        if not (real := path.resolve()).exists():
+            return
+        if real.is_relative_to("/usr") and any(map(path.is_relative_to, self.interpreter.site_packages)):
+            yield real  # the system's folders need no mount
+        for mount in self.mounts:
+            if real.is_relative_to(source := mount.source.resolve()):
+                yield mount.target / real.relative_to(source)
+
     @property
     def import_roots(self) -> list[str]:
         """Folders of the tree that must come before an installed copy."""
         same_name = (copy for copy in self.copies if posixpath.basename(copy.path) == copy.location.name)
         sites = self.interpreter.site_packages
-        top_level = (c for c in same_name if not any(site in c.location.parents[1:] for site in sites))
+        top_level = (
+            c
+            for c in same_name
+            if not any(site.resolve() in c.location.resolve().parents[1:] for site in sites)
+        )
         roots = (self.root / posixpath.dirname(copy.path) for copy in top_level)
         return list(dict.fromkeys(map(str, (*roots, *self.source_roots))))
 
@@ -87,7 +101,11 @@ def discover_environment(
         sorted(variables.items()),
         settings.relaxed,
     )
-    return Environment(project, root, interpreter, tuple(mounts), tuple(copies), variables, fingerprint)
+    found = Environment(project, root, interpreter, tuple(mounts), (), variables, fingerprint)
+    everywhere = (
+        InstalledCopy(place, c.path) for c in copies for place in (c.location, *found.shown_at(c.location))
+    )
+    return replace(found, copies=tuple(dict.fromkeys(everywhere)))
 
 
 def _project_name(base: Tree, project: Project) -> str | None:

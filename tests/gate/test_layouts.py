@@ -67,6 +67,17 @@ def test_a_subprocess_sees_the_patch_despite_a_plain_install(bare_repo):
     assert blocking(repo.review({"src/shop/cart.py": None, "src/shop/__init__.py": None})) == REGRESSION
 
 
+def test_a_plain_install_is_covered_under_each_of_its_names(bare_repo):
+    repo = bare_repo.commit(SHOP)
+    site = site_packages(make_venv(repo.root / ".venv"))
+    by_copy(repo, site)
+    if not (link := repo.root / ".venv/lib64").exists():
+        link.symlink_to("lib")
+    by_other_name = link / site.relative_to(link.with_name("lib"))
+    repo.commit({"tests/conftest.py": f"import sys\nsys.path.insert(0, {str(by_other_name)!r})\n"})
+    assert blocking(repo.review(BROKEN)) == REGRESSION
+
+
 def test_running_another_copy_of_the_source_is_an_error(repo):
     vendored = site_packages(repo.root / ".venv") / "vendored"
     shutil.copytree(repo.root / "src/shop", vendored / "shop")

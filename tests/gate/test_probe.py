@@ -2,9 +2,10 @@
 
 import subprocess
 
-from reviewagent.events import Monitor
 from support.environments import PYTEST, make_venv
 from support.repo import BROKEN, SHOP, blocking
+
+from reviewagent.events import Monitor
 
 CART = "src/shop/cart.py"
 MIXED = '''

@@ -20,6 +20,7 @@ _LOAD = _ONLY_REGULAR + '[ -e "$1" ] || exit 90; exec head -c "$2" "$1"'
 _LOAD_FROM_LINE = 'tail -n "+$2" "$1" | { head -c "$3"; wc -c >&2; }'
 # Writing in place keeps the mode, and follows a symbolic link.
 _STORE = _ONLY_REGULAR + '[ -d "${1%/*}/" ] || mkdir -p "${1%/*}" || exit; exec cat >"$1"'
+_CREATE_OR_LOAD = '[ -f "$1" ] && { printf =; exec head -c "$2" "$1"; }; ' + _STORE
 _FIND = '[ -d "$1" ] || exit 0; find -H "$@" 2>/dev/null; exit 0'
 _IS_FOLDER = '[ -e "$1" ] || exit 90; [ -d "$1" ] || exit 93'
 _REFUSALS: dict[int, tuple[type[Exception], str]] = {
@@ -33,6 +34,11 @@ _REFUSALS: dict[int, tuple[type[Exception], str]] = {
 class Files:
     def __init__(self, workbench: Workbench) -> None:
         self._workbench = workbench
+        # The last file read or written. Nothing outlives a command, so only another command can change it.
+        self._latest: dict[str, bytes] = {}
+
+    def forget(self) -> None:
+        self._latest = {}
 
     def relative(self, path: str) -> str:
         """The path as results show it: relative inside the repository, absolute outside."""
@@ -45,7 +51,9 @@ class Files:
 
     def load(self, path: str) -> bytes:
         """The file's content. More than SIZE_LIMIT bytes means that this is only its start."""
-        return self._run(_LOAD, path, str(SIZE_LIMIT + 1)).stdout
+        if path not in self._latest:
+            self._latest = {path: self._run(_LOAD, path, str(SIZE_LIMIT + 1)).stdout}
+        return self._latest[path]
 
     def load_from_line(self, path: str, line: int) -> tuple[bytes, int]:
         """Part of a large file, and how many bytes follow that part."""
@@ -53,7 +61,19 @@ class Files:
         return done.stdout, int(done.stderr.split()[-1])
 
     def store(self, path: str, data: bytes) -> None:
+        self.forget()
         self._run(_STORE, path, stdin=data)
+        self._latest = {path: data[: SIZE_LIMIT + 1]}
+
+    def create(self, path: str, data: bytes) -> bool:
+        """Store `data` only if there is no such file. If there is, the same call loads it."""
+        if path in self._latest:
+            return False
+        self.forget()
+        done = self._run(_CREATE_OR_LOAD, path, str(SIZE_LIMIT + 1), stdin=data)
+        is_new = not done.stdout
+        self._latest = {path: data[: SIZE_LIMIT + 1] if is_new else done.stdout[1:]}
+        return is_new
 
     def require_folder(self, path: str) -> None:
         self._run(_IS_FOLDER, path)

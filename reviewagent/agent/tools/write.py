@@ -11,25 +11,17 @@ from reviewagent.agent.tools.line_endings import (
     with_endings_of,
     without_final_ending,
 )
-from reviewagent.agent.tools.results import ToolError
 
 
 def write(files: Files, arguments: Arguments) -> str:
     path = files.relative(arguments.file_path())
     content = arguments.text("content")
-    existing = _existing(files, path) or TextFile("")
-    data = existing.encode(_in_the_style_of(existing.text, content))
-    files.store(path, data)
+    data = TextFile("").encode(content)
+    if not files.create(path, data):
+        existing = decode(files.load(path)[:SIZE_LIMIT]) or TextFile("")
+        data = existing.encode(_in_the_style_of(existing.text, content))
+        files.store(path, data)
     return f"Wrote {path} ({len(data)} bytes)."
-
-
-def _existing(files: Files, path: str) -> TextFile | None:
-    try:
-        return decode(files.load(path)[:SIZE_LIMIT])
-    except ToolError as error:
-        if error.kind is FileNotFoundError:
-            return None
-        raise
 
 
 def _in_the_style_of(old: str, content: str) -> str:
