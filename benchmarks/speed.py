@@ -22,7 +22,7 @@ from collections.abc import Callable, Iterator
 from importlib.resources import files
 from pathlib import Path
 
-from speed_projects import BIN, CORPUS_EDITS, Project, corpus_projects, large_project, slow_project
+from speed_projects import BIN, CORPUS_EDITS, HOME, Project, corpus_projects, large_project, slow_project
 
 Timer = Callable[[], float]
 REVIEWAGENT = str(BIN / "reviewagent")
@@ -89,7 +89,10 @@ def usual(project: Project) -> float:
 
 
 def python_start(project: Project) -> float:
-    return statistics.median(seconds(project, sys.executable, "-c", "pass") for _ in range(5))
+    """In an empty environment: ours has .pth files that triple the time, and would flatter us."""
+    if not (python := HOME / "empty/bin/python").exists():
+        seconds(project, sys.executable, "-m", "venv", "--without-pip", str(HOME / "empty"))
+    return statistics.median(seconds(project, str(python), "-c", "pass") for _ in range(5))
 
 
 def corpus(rounds: int) -> None:
@@ -220,10 +223,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    home = Path(tempfile.gettempdir(), "reviewagent-speed")
     os.environ.update(
-        XDG_CACHE_HOME=str(home / "cache"),
-        XDG_CONFIG_HOME=str(home / "config"),
+        XDG_CACHE_HOME=str(HOME / "cache"),
+        XDG_CONFIG_HOME=str(HOME / "config"),
         PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}",
         SEMGREP_SEND_METRICS="off",
         SEMGREP_ENABLE_VERSION_CHECK="0",

@@ -12,12 +12,13 @@ from reviewagent.events import CheckFinished, CheckStarted, Monitor
 from reviewagent.finding import Check
 from reviewagent.gate.setup import Setup
 from reviewagent.gate.subject import Subject
-from reviewagent.scanning.compare import FileVersions, check_change
 
 
 def check_scanner(
     name: Literal["bandit", "semgrep"], subject: Subject, setup: Setup, monitor: Monitor
 ) -> Check:
+    from reviewagent.scanning.compare import FileVersions, check_change
+
     files = []
     for change in (diff.change for diff in subject.diffs):
         old, new = subject.old_files.get(change.old_path or ""), subject.new_files.get(change.new_path or "")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from reviewagent.errors import InputError
 from reviewagent.gate.fingerprint import gate_fingerprint
@@ -20,11 +21,13 @@ from reviewagent.project.interpreter import Interpreter
 from reviewagent.project.isolation import in_image, sandbox_for, without_mounts
 from reviewagent.project.layout import projects_of
 from reviewagent.sandbox.protocol import Sandbox
-from reviewagent.scanning.scanner import Scanner
 from reviewagent.settings.policy import Policy, Project, load_policy, matcher
 from reviewagent.settings.user import RepositorySettings, cache_folder
 from reviewagent.store.cache import digest
 from reviewagent.syntax import Parser
+
+if TYPE_CHECKING:
+    from reviewagent.scanning.scanner import Scanner
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,8 @@ class Setup:
 
     @cached_property
     def scanner(self) -> Scanner:
+        from reviewagent.scanning.scanner import Scanner
+
         return Scanner(self.rule_files, cache_dir=cache_folder(), parse=self.parse)
 
     def sides(self, result: Tree) -> Sides:

@@ -25,7 +25,7 @@ def subject_of(setup: Setup, result: str, promised_test: str | None) -> Subject:
 def ready_setup(desk: Desk, base: str) -> Setup:
     """Bad settings and a missing sandbox are refused here, before anything is stored or run."""
     setup = desk.setup(desk.objects.tree(base))
-    _ = setup.conditions, setup.sandbox
+    _ = setup.environments, setup.rule_files, setup.sandbox
     return setup
 
 

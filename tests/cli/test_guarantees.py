@@ -134,7 +134,7 @@ def test_5_a_scanner_that_crashes_is_never_a_pass(repo, monkeypatch):
         raise MemoryError
 
     with monkeypatch.context() as patched:
-        patched.setattr("reviewagent.gate.scans.check_change", crash)
+        patched.setattr("reviewagent.scanning.compare.check_change", crash)
         candidate = repo.review(GOOD)
 
     assert [check.status for check in candidate.checks[:4]] == ["passed", "error", "error", "passed"]
