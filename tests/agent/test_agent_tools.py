@@ -253,3 +253,51 @@ def test_a_bad_call_is_a_result_and_the_loop_goes_on(agent: Agent) -> None:
         "ValueError: the arguments are not valid JSON (Expecting value: line 1 column 14 (char 13)). "
         "Send the call again.",
     ]
+
+
+def test_a_call_on_a_known_file_starts_one_sandbox(agent: Agent, monkeypatch: pytest.MonkeyPatch) -> None:
+    agent.create({"a": b"1\n", "b": b"1\n"})
+    commands, run = [], agent.workbench.run
+    monkeypatch.setattr(
+        agent.workbench, "run", lambda argv, **more: commands.append(argv) or run(argv, **more)
+    )
+    results = agent.results(
+        call("Read", file_path="a"),
+        call("Read", file_path="b"),
+        call("Bash", command="true"),
+        call("Edit", file_path="a", old_string="1", new_string="2"),
+        call("Write", file_path="b", content="3\n"),
+        call("Write", file_path="c", content="4\n"),
+        call("Glob", pattern="**/*.py"),
+    )
+    assert len(commands) == len(results)
+    assert [agent.content(name) for name in "abc"] == [b"2\n", b"3\n", b"4\n"]
+
+
+def test_a_file_that_changed_since_it_was_read_is_taken_as_it_is_now(agent: Agent) -> None:
+    names = ("grown", "replaced", "gone", "remade")
+    agent.create(dict.fromkeys(names, b"1\r\n"))
+    results = agent.results(
+        *(call("Read", file_path=name) for name in names),
+        call("Bash", command="printf '1\\n1\\n3\\n' >grown; echo 5 >replaced; rm gone remade"),
+        call("Edit", file_path="grown", old_string="1", new_string="2", replace_all=True),
+        call("Edit", file_path="replaced", old_string="5", new_string="6"),
+        call("Edit", file_path="gone", old_string="1", new_string="2"),
+        call("Write", file_path="remade", content="7\n"),
+    )
+    assert results[5:] == [
+        "Edited grown (2 replacements).",
+        "Edited replaced (1 replacement).",
+        "FileNotFoundError: gone does not exist.",
+        "Wrote remade (2 bytes).",
+    ]
+    assert {path.name: path.read_bytes() for path in agent.folder.iterdir()} == {
+        "grown": b"2\n2\n3\n",
+        "replaced": b"6\n",
+        "remade": b"7\n",
+    }
+
+
+def test_a_wrong_guess_at_the_repositorys_place_is_corrected(agent: Agent) -> None:
+    hint = f"FileNotFoundError: /app does not exist. The repository is at {agent.folder}."
+    assert agent.results(call("Read", file_path="/app"), call("Glob", pattern="*", path="/app")) == [hint] * 2

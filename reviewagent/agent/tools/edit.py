@@ -7,7 +7,7 @@ import re
 
 from reviewagent.agent.tools.arguments import Arguments
 from reviewagent.agent.tools.encoding import decode
-from reviewagent.agent.tools.files import SIZE_LIMIT, Files
+from reviewagent.agent.tools.files import MISSING, SIZE_LIMIT, Files
 from reviewagent.agent.tools.line_endings import (
     ENDING,
     has_final_ending,
@@ -34,7 +34,21 @@ def edit(files: Files, arguments: Arguments) -> str:
         raise ToolError(ValueError, "old_string is empty. Use Write to create a file.")
     if old == new:
         raise ToolError(ValueError, "old_string and new_string are the same.")
-    data = files.load(path)
+    count = 0
+
+    def change(data: bytes | None) -> bytes:
+        nonlocal count
+        if data is None:
+            raise files.refusal(MISSING, path)
+        edited, count = _edited(path, data, old, new, everywhere)
+        return edited
+
+    files.rewrite(path, change)
+    return f"Edited {path} ({count} replacement{'' if count == 1 else 's'})."
+
+
+def _edited(path: str, data: bytes, old: str, new: str, everywhere: bool) -> tuple[bytes, int]:
+    """The new content, and the number of replacements."""
     if len(data) > SIZE_LIMIT:
         raise ToolError(ValueError, f"{path} is too large to edit. Use Bash.")
     if (file := decode(data)) is None:
@@ -50,8 +64,7 @@ def edit(files: Files, arguments: Arguments) -> str:
         reason = f"old_string occurs {count} times in {path}, at lines {_places(to_lf(text), old)}."
         raise ToolError(ValueError, f"{reason} Include more of the text around it, or set replace_all.")
     edited = _replace(text, old, new)
-    files.store(path, file.encode(without_final_ending(edited) if lend_newline else edited))
-    return f"Edited {path} ({count} replacement{'' if count == 1 else 's'})."
+    return file.encode(without_final_ending(edited) if lend_newline else edited), count
 
 
 def _replace(text: str, old: str, new: str) -> str:

@@ -24,7 +24,6 @@ def glob(files: Files, arguments: Arguments) -> str:
     folder = files.relative(arguments.text("path", ""))
     found = sorted({path for form in _alternatives(pattern) for path in _search(files, folder, form)})
     if not found:
-        files.require_folder(folder)
         return "No files matched."
     rest = [f"[{len(found) - GLOB_LIMIT} more files]"] if len(found) > GLOB_LIMIT else []
     return "\n".join([*found[:GLOB_LIMIT], *rest])
@@ -48,11 +47,11 @@ def _search(files: Files, folder: str, pattern: str) -> list[str]:
     if not parts:
         return []
     # Searching starts below the plain folder names, so a folder that is asked for is never skipped.
-    folder = "/" if pattern.startswith("/") else folder
+    asked = folder = "/" if pattern.startswith("/") else folder
     while len(parts) > 1 and not re.search(r"[*?[]", parts[0]):
         folder = posixpath.join(folder, parts.pop(0))
     folder = files.relative(folder)
-    listed = files.find(folder, _find_expression(parts))
+    listed = files.find(asked, folder, _find_expression(parts))
     environments = tuple(
         f"{parent}/"
         for parent, name in map(posixpath.split, listed)

@@ -54,8 +54,6 @@ class Toolbox:
             raise ToolError(ValueError, f"{call.defect}. Send the call again.")
         if call.name not in self._tools:
             raise ToolError(ValueError, f"there is no tool {call.name}. Use {', '.join(self._tools)}.")
-        if call.name == "Bash":
-            self._files.forget()
         try:
             return self._tools[call.name](Arguments(call.arguments))
         except ValueError as error:  # no process can be given a NUL or a lone surrogate

@@ -16,12 +16,12 @@ from reviewagent.agent.tools.line_endings import (
 def write(files: Files, arguments: Arguments) -> str:
     path = files.relative(arguments.file_path())
     content = arguments.text("content")
-    data = TextFile("").encode(content)
-    if not files.create(path, data):
-        existing = decode(files.load(path)[:SIZE_LIMIT]) or TextFile("")
-        data = existing.encode(_in_the_style_of(existing.text, content))
-        files.store(path, data)
-    return f"Wrote {path} ({len(data)} bytes)."
+
+    def change(old: bytes | None) -> bytes:
+        existing = decode((old or b"")[:SIZE_LIMIT]) or TextFile("")
+        return existing.encode(_in_the_style_of(existing.text, content))
+
+    return f"Wrote {path} ({len(files.rewrite(path, change))} bytes)."
 
 
 def _in_the_style_of(old: str, content: str) -> str:
