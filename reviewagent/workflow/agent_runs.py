@@ -190,11 +190,14 @@ def _release(desk: Desk, run: Run, checkout: Checkout) -> None:
     remove(checkout.scratch)
 
 
-def recover(desk: Desk, run: Run) -> None:
+def recover(desk: Desk, run: Run) -> Candidate | None:
     """Make a candidate of what a killed run left behind.
 
     If that fails the run stays open for the next command, and this one goes on with its own job.
     """
     with contextlib.suppress(ReviewAgentError, OSError), Checkouts.abandoned(Path(run.folder)) as checkout:
         if checkout and run in desk.runs.still_open():
-            _keep_work(desk, run, checkout, Monitor())
+            if (stored := desk.runs.trajectory(run.id)) and not stored.get("stop_reason"):
+                desk.runs.save_trajectory(run.id, {**stored, "stop_reason": "interrupted"})
+            return _keep_work(desk, run, checkout, Monitor())
+    return None

@@ -29,11 +29,21 @@ class Attempt:
         self._profiles = job.profiles
         # The verified candidates that no later round has replaced, oldest first.
         self.kept: list[Candidate] = []
+        # A candidate under revision that could be approved gives way only to another that can.
+        source = self._desk.candidates.get(assignment.parent) if assignment.parent else None
+        is_usable = source and source.verdict == "passed" and source.state in ("pending", "approved")
+        self._passing_source = assignment.parent if is_usable else None
 
     def make(self) -> Candidate:
         """The best verified candidate. Once there is one, only cancellation is an error."""
+        best = self._make_and_repair()
+        if self._passing_source and best.verdict != "passed":
+            self._warn(f"The revision does not pass, so {self._passing_source} is not superseded.")
+        return best
+
+    def _make_and_repair(self) -> Candidate:
         done = self._work(self._assignment)
-        latest = self._verify(done, replacing=self._assignment.parent)
+        latest = self._verify(done, replacing=None if self._passing_source else self._assignment.parent)
         rounds = self._job.profiles[0].repair_rounds
         for number in range(1, rounds + 1):
             if not (findings := _for_the_agent(latest)):
@@ -71,6 +81,8 @@ class Attempt:
             new = submit(self._desk, replace(done.proposal, parent=replacing), self._monitor)
         better = []
         with self._desk.database.transaction():
+            if self._passing_source and new.verdict == "passed":
+                supersede(self._desk, self._passing_source, new)
             for old in (self._desk.candidates.get(one.id) for one in self.kept):
                 if standing(old) < standing(new):
                     better.append(old)
