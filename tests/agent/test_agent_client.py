@@ -283,3 +283,17 @@ def test_credentials_in_the_address_are_sent_and_never_shown(agent: Agent) -> No
     assert f"{model.url} answered with error 401: not [hidden], [hidden] or [hidden]." in str(
         trajectory.error
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<tool_call>\n<function=Read>\n<parameter=file_path>\na\n</function>\n</tool_call>",
+        "<tool_call>\n<function=Read>\n<parameter=file_path>\na\n</parameter>",
+        '<tool_call>\n{"name": "Read", "arguments": {"file_path": "a"\n</tool_call>',
+    ],
+)
+def test_a_malformed_call_left_as_text_is_asked_for_again(agent: Agent, text: str) -> None:
+    trajectory = agent.run([say(text), say("Done.")])
+    assert trajectory.final_message == "Done."
+    assert trajectory.messages[3]["content"].startswith("ValueError: the call is malformed")

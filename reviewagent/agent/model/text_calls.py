@@ -16,11 +16,14 @@ _CALL = re.compile(
     r"(?:<tool_call>\s*|^[ \t]*)<function=(?P<name>[\w.-]+)>"
     r"(?P<parameters>(?:\s*<parameter=\w+>(?>.*?</parameter>(?=\s*(?:<parameter=|</function>))))*)"
     r"\s*</function>(?:\s*</tool_call>)?"
-    r"|<tool_call>\s*(?P<json>\{.*?\})\s*(?:</tool_call>|\Z)",
+    r"|<tool_call>\s*(?P<json>\{.*?\})\s*(?:</tool_call>|\Z)"
+    # A call that is neither must not pass for the model's last word.
+    r"|<tool_call>\s*(?:<function=(?P<broken>[\w.-]+)|\{\s*\"name\").*?(?:</tool_call>|\Z)",
     re.DOTALL | re.MULTILINE,
 )
 # The template adds exactly one newline at each end of a value.
 _PARAMETER = re.compile(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>(?=\s*(?:<parameter=|\Z))", re.DOTALL)
+_MALFORMED = "the call is malformed, as with a missing closing tag or brace"
 _END_OF_THOUGHT = re.compile(r"^</think>|</think>$", re.MULTILINE)
 
 
@@ -36,7 +39,7 @@ def separate_reasoning(reply: Reply) -> Reply:
     content = reply.content
     if reply.reasoning or "</think>" not in content:
         return reply
-    calls = [match.span() for match in _CALL.finditer(content)]
+    calls = [match.span() for match in _CALL.finditer(content) if match["name"] or match["json"]]
     opened = content.lstrip().startswith("<think>")
     for tag in re.finditer("</think>", content) if opened else _END_OF_THOUGHT.finditer(content):
         if not any(start < tag.start() < end for start, end in calls):
@@ -74,7 +77,12 @@ def _find_calls(text: str, tools: Sequence[dict[str, Any]]) -> Iterator[_Found]:
         fences += before.count("```")
         if fences % 2 or before.endswith("`"):
             continue  # quoted, not meant
-        call = _xml_call(match, tools) if match["name"] else _json_call(match["json"])
+        if match["name"]:
+            call = _xml_call(match, tools)
+        elif match["json"]:
+            call = _json_call(match["json"])
+        else:
+            call = ToolCall(new_call_id(), match["broken"] or "unnamed", {}, _MALFORMED)
         yield _Found(call, *match.span())
 
 
