@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from itertools import chain, zip_longest
 
 from reviewagent.agent.deadline import Deadline, OutOfTimeError
 from reviewagent.agent.model.client import ModelClient
@@ -12,11 +13,14 @@ from reviewagent.agent.tools.definitions import DEFINITIONS
 from reviewagent.evaluation.drafts import Draft
 from reviewagent.evaluation.trees import paths_between
 from reviewagent.events import Monitor, Notice
+from reviewagent.gate.tests.results import function_of
 from reviewagent.settings.model import ModelProfile
 
 _MOST_FAILURES, _MESSAGE_CHARS = 3, 600
 # Shorter lines, such as `else:`, are no secret.
 _TELLING_CHARS = 10
+# An address differs from run to run, and would make the same task look new. pytest may cut off its start.
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+|(?<=\.\.\.)(?:(?:t? )?0?x)?[0-9a-f]+(?=>)", re.IGNORECASE)
 _BRIEF = (
     "Rewrite these notes as a short issue report from a user of the project. Say what happens and what should "
     "happen. Keep the names and values. Do not guess at the cause or propose a fix. Reply with the report alone."
@@ -25,16 +29,26 @@ _BRIEF = (
 
 def statement_of(draft: Draft, writer: ModelProfile | None, monitor: Monitor) -> tuple[str, str]:
     """The statement, and the model that wrote it, if one did. A writer sees only the plain statement."""
-    # A traceback would show the test's source and the faulty line, so only the messages are given.
-    by_message = {message[:_MESSAGE_CHARS]: test for test, message in reversed(draft.failures.items())}
-    seen = [f"{test.rpartition('::')[2]}:\n{message}" for message, test in reversed(by_message.items())]
+    seen = _telling_failures(draft.failures)
     heading = ["Tests that you do not have fail like this:"] if seen else []
-    text = "\n\n".join([draft.description, *heading, *seen[:_MOST_FAILURES]])
-    # An address differs from run to run, and would make the same task look new.
-    plain = _without_secrets(re.sub(r" at 0x[0-9a-f]+", "", text), draft)
+    plain = _without_secrets("\n\n".join([draft.description, *heading, *seen]), draft)
     if writer and not draft.flaw and (written := _written(plain, writer, monitor)):
         return _without_secrets(written, draft), writer.model
     return plain, ""
+
+
+def _telling_failures(failures: dict[str, str]) -> list[str]:
+    """Only messages, since a traceback would show the test's source and the faulty line."""
+    by_function: dict[str, list[tuple[str, str]]] = {}
+    for test, message in failures.items():
+        function = function_of(test)
+        name = function.rpartition("::")[2] + test[len(function) :]
+        by_function.setdefault(function, []).append((name, _ADDRESS.sub("", message)[:_MESSAGE_CHARS]))
+    # One case of each test comes before a second case of any.
+    shown: dict[str, str] = {}
+    for name, message in filter(None, chain(*zip_longest(*by_function.values()))):
+        shown.setdefault(message, f"{name}:\n{message}")
+    return list(shown.values())[:_MOST_FAILURES]
 
 
 def _without_secrets(text: str, draft: Draft) -> str:
