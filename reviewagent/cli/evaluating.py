@@ -81,7 +81,10 @@ def tasks_command(
 @click.option("--profile", "profiles", metavar="NAME", multiple=True, help="Repeat it to compare models.")
 @click.option("-k", "attempts", type=_COUNT, default=3, show_default=True, help="Attempts at each task.")
 @click.option(
-    "--max-cost", type=float, callback=_amount, help="The most that these attempts may cost in all."
+    "--max-cost",
+    type=float,
+    callback=_amount,
+    help="Stop at this cost in all. Replies under way can pass it.",
 )
 @click.option("--jobs", "-j", type=_COUNT, help="How many attempts run at once.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the attempts on this Dask cluster.")

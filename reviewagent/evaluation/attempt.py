@@ -73,7 +73,7 @@ class _Attempt:
         try:
             result = self._work(grader, profile) if profile else patched(start, self._record.model_patch)
             if result is None:
-                return replace(self._record, status="capped", reason="the spending cap was reached")
+                return replace(self._record, status="capped", reason="its share of the spending cap ran out")
             refuse_escapes(result, sorted(paths_between(start, result)))
         except InputError as error:  # a patch that `fix` or `review` would refuse is the model's failure
             return replace(self._record, status="graded", reason=error.message)

@@ -96,6 +96,9 @@ class _Run:
         self._allowances: dict[Key, float | None] = {}
         self._in_a_row: Counter[str] = Counter()
         self._starts: dict[str, str] = {}
+        self._orders = {order.record.key: order for order in orders}
+        # What each attempt had spent when its share of the cap ran out.
+        self._outgrown: dict[Key, float] = {}
 
     def to_the_end(self, pool: Workers) -> None:
         try:
@@ -110,13 +113,16 @@ class _Run:
                 self._keep(record)
 
     def _fill(self, pool: Workers) -> None:
-        while not self._capped and (free := min(pool.slots() - len(self._allowances), len(self.waiting))) > 0:
+        # Once a share has proved too small, each attempt gets all that is left.
+        slots = 1 if self._outgrown else pool.slots()
+        while not self._capped and (free := min(slots - len(self._allowances), len(self.waiting))) > 0:
             allowance = None
             if self._max_cost is not None:
                 # Each attempt is given a share beforehand, as workers cannot see what the others spend.
                 spent = total_cost(self._records)
                 left = 0 if spent is None else self._max_cost - spent
-                if (allowance := (left - sum(filter(None, self._allowances.values()))) / free) <= 0:
+                allowance = (left - sum(filter(None, self._allowances.values()))) / free
+                if allowance <= self._outgrown.get(self.waiting[0].record.key, 0):
                     self._capped = not self._allowances
                     return
             order = self.waiting.popleft()
@@ -133,12 +139,14 @@ class _Run:
         append_row(self._results, asdict(record))
         self._records.append(replace(record, messages=[]))
         self._allowances.pop(record.key, None)
-        self._capped |= record.status == "capped"
         outcome: str = record.status
         if record.status == "graded":
             self._graded.add(record.key)
             self._in_a_row[record.profile] = 0
             outcome = "resolved" if record.resolved else "not resolved"
+        elif record.status == "capped":
+            self._outgrown[record.key] = record.cost or 0
+            self.waiting.appendleft(self._orders[record.key])
         elif record.status == "infrastructure":
             self._failures += 1
             self._in_a_row[record.profile] += record.error_code != INVALID_TASK

@@ -14,7 +14,7 @@ from evaluation.scripted_solvers import idle, knowing, profiles
 from evaluation.shop_tasks import edge_task, rows, save_tasks
 from support import environments
 from support.repo import REVIEWAGENT
-from support.scripted_model import ScriptedModel, error, hang
+from support.scripted_model import ScriptedModel, error, hang, say
 
 PRICES = "input_price = 1000\noutput_price = 0"  # each scripted reply costs 1
 PATIENCE = 180
@@ -79,6 +79,21 @@ def test_the_cap_stops_the_run_and_is_no_failure_of_the_model(repo, user_setting
         user_settings(profiles({"paid": model}, "temperature = 1.5"))
         assert repo.cli("eval", "run", "--json").json["error"]["code"] == "changed-profile"
     assert [row["status"] for row in rows(results)] == ["graded", "capped"]
+
+
+def test_an_attempt_that_outgrows_its_share_is_made_again_within_the_cap(repo, user_settings):
+    dear = edge_task(repo)
+    cheap = [{**dear, "instance_id": name, "problem_statement": "Do nothing."} for name in "ab"]
+    results, answer = save_tasks(repo, dear, *cheap), knowing([dear])
+
+    def reply(request):
+        return say("No.", usage=(0, 0, 0)) if "Do nothing." in str(request["messages"]) else answer(request)
+
+    with ScriptedModel(reply) as model:
+        user_settings(profiles({"paid": model}, PRICES))
+        done = repo.cli("eval", "run", "-k1", "-j3", "--max-cost=3", "--json")
+    assert (done.status, done.json["graded"], done.json["resolved"], done.json["cost"]) == (0, 3, 1, 3)
+    assert [row["status"] for row in rows(results) if row["cost"]] == ["capped", "graded"]
 
 
 def test_what_would_leak_is_refused(repo, user_settings):
