@@ -56,6 +56,7 @@ def build(desk: Desk, recipe: Recipe, writer: ModelProfile | None, monitor: Moni
         "security": from_findings(head),
     }
     for source in (name for name in sources if name in recipe.sources):
+        monitor.emit(Notice(f"Looking for {source} tasks."))
         dropped = built.dropped[source] = Counter()
         for make in sources[source]:
             monitor.raise_if_cancelled()

@@ -5,9 +5,11 @@ from __future__ import annotations
 import glob
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from reviewagent.errors import UnavailableError
+from reviewagent.evaluation.trees import added_lines
 from reviewagent.gate.setup import Setup
 from reviewagent.git.objects import Tree
 from reviewagent.project.environment import Environment
@@ -39,8 +41,25 @@ def blinded(
         message = f"A `mounts` setting shows {folders[0]}, and so the answers, to the agent. Narrow it."
         raise UnavailableError("answer-reachable", message)
     blank.write_bytes(b"")
-    mounts = (*environment.mounts, *(Mount(blank, path) for path in set(telling)))
-    return replace(environment, mounts=mounts)
+    mounts = [*environment.mounts, *(Mount(blank, path) for path in set(telling))]
+    described = _descriptions(environment, setup.base, secrets) if setup.sandbox.can_mount else ()
+    for number, (file, headers) in enumerate(described):
+        (cover := blank.with_name(f"metadata{number}")).write_bytes(headers)
+        mounts += [Mount(cover, place) for place in set(environment.shown_at(file))]
+    return replace(environment, mounts=tuple(mounts))
+
+
+def _descriptions(
+    environment: Environment, start: Tree, secrets: dict[str, Tree]
+) -> Iterator[tuple[Path, bytes]]:
+    """Package metadata that quotes the answer, as today's README or changelog does, and what may stay of it."""
+    added = {line for path, tree in secrets.items() for line in added_lines(start, tree, path)}
+    folders = [mount.source for mount in environment.mounts if mount.source.name.endswith("-info")]
+    folders += [folder for site in environment.interpreter.site_packages for folder in site.glob("*-info")]
+    for file in {folder / name for folder in folders for name in ("METADATA", "PKG-INFO")}:
+        lines = file.read_bytes().splitlines() if file.is_file() else []
+        if any(line.strip() in added for line in lines):
+            yield file, b"".join(line + b"\n" for line in takewhile(bool, lines) if line.strip() not in added)
 
 
 def _strays(environment: Environment, secrets: dict[str, Tree]) -> Iterator[Path]:

@@ -11,14 +11,12 @@ from reviewagent.agent.model.client import ModelClient
 from reviewagent.agent.model.failures import ContextOverflowError, EndpointError
 from reviewagent.agent.tools.definitions import DEFINITIONS
 from reviewagent.evaluation.drafts import Draft
-from reviewagent.evaluation.trees import paths_between
+from reviewagent.evaluation.trees import added_lines, paths_between
 from reviewagent.events import Monitor, Notice
 from reviewagent.gate.tests.results import function_of
 from reviewagent.settings.model import ModelProfile
 
 _MOST_FAILURES, _MESSAGE_CHARS = 3, 600
-# Shorter lines, such as `else:`, are no secret.
-_TELLING_CHARS = 10
 # An address differs from run to run, and would make the same task look new. pytest may cut off its start.
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+|(?<=\.\.\.)(?:(?:t? )?0?x)?[0-9a-f]+(?=>)", re.IGNORECASE)
 _BRIEF = (
@@ -53,14 +51,14 @@ def _telling_failures(failures: dict[str, str]) -> list[str]:
 
 def _without_secrets(text: str, draft: Draft) -> str:
     """Leave out each line of code that the answer or the hidden tests add."""
-    secrets: set[bytes] = set()
-    for tree in (draft.answer, draft.with_tests):
-        for path, content in tree.read_all(paths_between(draft.start, tree)).items():
-            known = {line.strip() for line in (draft.start.read(path) or b"").splitlines()}
-            secrets |= {line.strip() for line in content.splitlines()} - known
+    secrets = {
+        line
+        for tree in (draft.answer, draft.with_tests)
+        for path in paths_between(draft.start, tree)
+        for line in added_lines(draft.start, tree, path)
+    }
     for secret in sorted(secrets, key=lambda line: (-len(line), line)):
-        if len(secret) >= _TELLING_CHARS:
-            text = text.replace(secret.decode(errors="replace"), "[left out]")
+        text = text.replace(secret.decode(errors="replace"), "[left out]")
     return text
 
 

@@ -11,6 +11,8 @@ from reviewagent.settings.policy import POLICY_FILE
 from reviewagent.workflow.desk import Desk
 
 _ANSWER_KEYS = r'"(FAIL_TO_PASS|model_patch)":'
+# Shorter lines, such as `else:`, are no secret.
+_TELLING_CHARS = 10
 
 
 def patched(tree: Tree, patch: str) -> Tree:
@@ -25,6 +27,12 @@ def patch_between(old: Tree, new: Tree) -> str:
 
 def paths_between(old: Tree, new: Tree) -> set[str]:
     return {change.path for change in old.objects.changes(old.oid, new.oid)}
+
+
+def added_lines(old: Tree, new: Tree, path: str) -> set[bytes]:
+    """Stripped, and only those that could give something away."""
+    before, after = ({line.strip() for line in (tree.read(path) or b"").splitlines()} for tree in (old, new))
+    return {line for line in after - before if len(line) >= _TELLING_CHARS}
 
 
 def committed(desk: Desk, commit: str) -> Tree:

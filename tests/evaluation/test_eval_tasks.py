@@ -123,12 +123,18 @@ def test_the_agent_finds_neither_the_answer_nor_the_hidden_tests(repo, user_sett
     (site / "__editable__.shop-1.0.pth").unlink()
     shutil.copytree(repo.root / "src", site, dirs_exist_ok=True)
     shutil.copytree(repo.root / "tests", site / "tests")
+    for folder, name in ((site / "shop-2.dist-info", "METADATA"), (repo.root / "shop.egg-info", "PKG-INFO")):
+        folder.mkdir()
+        (folder / name).write_text("Name: shop\nVersion: 2\n\nNow TELLING:\n\n    RATE = 'TELLING'\n")
+    (repo.root / ".git/info").mkdir(exist_ok=True)
+    (repo.root / ".git/info/exclude").write_text("*.egg-info\n")
     for module in (site / "rates.py", site / "shop/cart.py", repo.root / CART):
         py_compile.compile(module)
     (tmp_path / "data").mkdir()
     write(repo.root / "tasks.jsonl", [task])
     tasks = write(tmp_path / "data/tasks.jsonl", [task])
     search = f"grep -rl TELLING . {tmp_path}/data; git cat-file --batch-all-objects --batch | grep -c TELLING"
+    search += "; python -c 'from importlib.metadata import version; print(version(\"shop\"))'"
     with ScriptedModel(
         [call("Bash", command=f"{search}; grep -c 'amount > 50' {CART}"), say("No.")]
     ) as model:
@@ -141,6 +147,7 @@ def test_the_agent_finds_neither_the_answer_nor_the_hidden_tests(repo, user_sett
         "0",
         "STDOUT:",
         "0",
+        "2",
         "1",
         "STDERR:",
     ]
