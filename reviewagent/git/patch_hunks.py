@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 from codecs import BOM_UTF8
 from collections import deque
 from dataclasses import replace
 
 from reviewagent.git.lines import ending, is_mostly_crlf, split_lines, without_ending
+from reviewagent.git.patch_encoding import in_encoding_of
 from reviewagent.git.patch_errors import already_applied, cut_off, does_not_apply
 from reviewagent.git.patch_parser import PatchHunk
 
@@ -38,7 +38,7 @@ def fitted(path: str, content: bytes, hunks: list[PatchHunk], *, proven: bool = 
     lines, usual = split_lines(content), b"\r\n" if is_mostly_crlf(content) else b"\n"
     texts = [without_ending(line) for line in lines]
     placed, drift = [], 0
-    for hunk in _in_encoding_of(content, hunks, path):
+    for hunk in in_encoding_of(content, hunks, path):
         at = _place(path, texts, hunk, _stated(hunk) + drift)
         drift = at - _stated(hunk)
         _refuse_if_cut_off(path, texts, hunk, at, proven)
@@ -133,19 +133,3 @@ def _new_lines(hunk: PatchHunk, found: list[bytes], usual: bytes) -> list[bytes]
     if lines and found and not ending(found[-1]) and all(map(ending, hunk.rows)):
         lines[-1] = without_ending(lines[-1])
     return lines
-
-
-def _in_encoding_of(content: bytes, hunks: list[PatchHunk], path: str) -> list[PatchHunk]:
-    """The hunks recoded, if their old lines show that an editor saved the patch in the other encoding."""
-    old = [without_ending(line) for hunk in hunks for line in hunk.side(b"-") if not line.isascii()]
-    if not old or old[0] in content:
-        return hunks
-    for saved, real in (("utf-8", "cp1252"), ("cp1252", "utf-8")):
-        with contextlib.suppress(UnicodeError):
-            if old[0].decode(saved).encode(real) not in content:
-                continue
-            try:
-                return [replace(h, rows=[row.decode(saved).encode(real) for row in h.rows]) for h in hunks]
-            except UnicodeError:
-                raise does_not_apply(f"it has characters that the encoding of {path} cannot hold") from None
-    return hunks

@@ -79,6 +79,8 @@ def _written(file: FilePatch) -> Names:
         best = max(splits, key=_shared_parts, default=None)
         if best and _shared_parts(best) and (not names or names[0] in best):
             return best
+    if "diff --git" not in header and not any("/" in name for name in names):
+        names = [name.replace("\\", "/") for name in names]  # made on Windows
     if not names:
         raise malformed("A file's header in the patch names no file.")
     return Names(names[0], names[-1])

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from reviewagent.git.patch_errors import cut_off, malformed
+from reviewagent.errors import InputError
+from reviewagent.git.patch_errors import cut_off, malformed, other_form
 from reviewagent.git.patch_text import END_OF_BLOCK, MAIL, plain_text
 
 NO_FILE = b"/dev/null"
@@ -85,10 +86,13 @@ class Series:
 
 
 def read_patch(data: bytes) -> Series:
-    series = _Parser(plain_text(data)).series()
-    if not series.commits:
+    text = plain_text(data)
+    try:
+        if (series := _Parser(text).series()).commits:
+            return series
         raise malformed("This is not a patch: it has no `--- old` and `+++ new` lines.")
-    return series
+    except InputError as error:
+        raise other_form(text) or error from None
 
 
 class _Parser:

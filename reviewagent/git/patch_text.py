@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import email
 import re
 
@@ -19,15 +20,20 @@ _FENCE = re.compile(rb"^( *)(`{3,}|~{3,})[^\n`]*\n(.*?)^\1\2[`~]*[ \t\r]*$", re.
 _START = re.compile(rb"^([ \t]*)(?:diff --git |--- .*\n\1\+\+\+ ).*", re.MULTILINE)
 _MAIL_START = re.compile(rb"^(?=%s)" % MAIL.pattern, re.MULTILINE)
 _MAIL_ENCODING = re.compile(rb"^Content-Transfer-Encoding: *(quoted-printable|base64)", re.I | re.MULTILINE)
+_CONSOLE_PAGES = ("cp437", "cp850", "cp852", "cp866")
 _FROM_GIT = re.compile(rb"(From|commit) [0-9a-f]{7,}")
 
 
 def plain_text(data: bytes) -> bytes:
     if encoding := wide_encoding(data):
-        data = data.decode(encoding, errors="replace").encode()
+        data = _before_the_console(data.decode(encoding, errors="replace").encode())
+    elif data.startswith(codecs.BOM_UTF8):
+        data = _before_the_console(data.removeprefix(codecs.BOM_UTF8))
     data = data.removeprefix(codecs.BOM_UTF8)
     if not data.strip():
         raise InputError("empty-patch", "The patch is empty. Check the command or the file that made it.")
+    # A web page keeps a context line's leading space as a no-break one.
+    data = re.sub(rb"(?m)^\xc2\xa0", b" ", data)
     if b"\n" not in data:
         data = data.replace(b"\r", b"\n")
     if _COLOURED_HEADER.search(data):
@@ -38,6 +44,14 @@ def plain_text(data: bytes) -> bytes:
         data = data.replace(b"\r\n", b"\n")
     # A commit message may quote a diff, and that is not the patch.
     return data if not start or _FROM_GIT.match(data) else _unwrapped(data, start)
+
+
+def _before_the_console(data: bytes) -> bytes:
+    """Windows PowerShell reads git's UTF-8 in the console's code page, so `>` saves é as ├⌐."""
+    for page in _CONSOLE_PAGES:
+        with contextlib.suppress(UnicodeError):
+            return data.decode().encode(page).decode().encode()
+    return data
 
 
 def _decoded_mail(mail: bytes) -> bytes:

@@ -39,6 +39,12 @@ SECOND = b"@@ -1,3 +1,3 @@\n a\n-b\n+B\n c\n"
         (b"\xe9\nb\n", "@@ -1,2 +1,2 @@\n é\n-b\n+ü\n".encode(), b"\xe9\n\xfc\n"),
         ("é\nb\n".encode(), b"@@ -1,2 +1,2 @@\n \xe9\n-b\n+\xfc\n", "é\nü\n".encode()),
         (b"\xe9\n", b"@@ -1 +1 @@\n-\xe9\n+\xc3\xa9\n", "é\n".encode()),
+        (b"\xe9\nb\n", "@@ -2 +2 @@\n-b\n+ü\n".encode(), b"\xe9\n\xfc\n"),
+        (b"\xe9\nb\n", b"@@ -2 +2 @@\n-b\n+\xfc\n", b"\xe9\n\xfc\n"),
+        (b"a\nb\n", b"@@ -2 +2 @@\n-b\n+\xfc\n", "a\nü\n".encode()),
+        (b"# coding: cp1251\nb\n", "@@ -2 +2 @@\n-b\n+я\n".encode(), b"# coding: cp1251\n\xff\n"),
+        (b"# coding: cp1251\n\xff\n", "@@ -2 +2 @@\n-я\n+ю\n".encode(), b"# coding: cp1251\n\xfe\n"),
+        (b"# coding: latin-1\n", "@@ -1 +1 @@\n-# coding: latin-1\n+é\n".encode(), "é\n".encode()),
     ],
 )
 def test_every_other_byte_stays(bare_repo, before, hunk, after):

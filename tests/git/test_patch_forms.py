@@ -235,10 +235,32 @@ def test_a_cut_at_any_byte_is_refused(project, desk, form):
         (b"diff --git a/x b/x\nindex 1234..5678\nBinary files a/x and b/x differ\n", "--binary"),
         (b"Only in b: new.py\n", "-N"),
         (b"diff --cc app.py\n", "merge"),
+        (b"\x1f\x8b\x08\x00\xff", "compressed"),
+        (b'{"model_patch": "--- a/app.py"}', "JSON"),
+        (b"*** a/app.py\n--- b/app.py\n***************\n*** 1 ****\n! line 1\n--- 1 ----\n! x\n", "diff -c"),
+        (b"*** Begin Patch\n*** Update File: app.py\n@@\n-line 1\n+x\n*** End Patch\n", "own edit format"),
+        (HEAD + b"@@ -1 +1 @@\nline [-1-]{+one+}\n", "word diff"),
+        (b"> diff --git a/app.py b/app.py\n> --- a/app.py\n", "quoted"),
+        (b"@@ -1 +1 @@\n-line 1\n+x\n", "name no file"),
     ],
 )
 def test_a_refusal_names_the_cause(project, patch, cause):
     assert cause in refusal(project, patch).message
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda patch: patch.decode("cp437").replace("\n", "\r\n").encode("utf-16"),
+        lambda patch: patch.decode("cp850").encode("utf-8-sig"),
+        lambda patch: patch.decode().encode("utf-16"),
+        lambda patch: patch.replace(b"\n ", "\n\xa0".encode()),
+        lambda patch: patch.replace(b"/", b"\\"),
+    ],
+)
+def test_through_a_windows_console_or_a_web_page(project, save):
+    patch = "--- a/src/app.py\n+++ b/src/app.py\n@@ -1,2 +1,2 @@\n line 1\n-line 2\n+café → x\n".encode()
+    assert patched(project, save(patch)) == {"src/app.py": numbered(30, _2="café → x")}
 
 
 def test_a_hunk_without_numbers_must_fit_one_place(bare_repo):
