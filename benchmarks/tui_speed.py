@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import os
 import subprocess
 import sys
@@ -136,6 +137,9 @@ def report(name: str, ours: list[float], reference: list[float], target: float |
 
 def main() -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # The headless apps skip the command line's `main`, which sets these for the real one.
+    gc.set_threshold(50_000)
+    sys.setswitchinterval(0.001)
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder, "project")
         root.mkdir()

@@ -87,9 +87,9 @@ class Layout:
         return max(room - self.numbers_width - 3, 4)
 
 
-def shown(line: Line) -> str:
+def shown(text: str) -> str:
     # A change of line endings is named in the file's heading.
-    return visible(line.text.removesuffix("\r")).expandtabs(4)
+    return visible(text.removesuffix("\r")).expandtabs(4)
 
 
 def build(
@@ -162,7 +162,8 @@ class _FileRows:
         layout, index, notes = self._layout, self._index, self._notes
         rows, width, split = layout.rows, layout.code_width, layout.options.split
         for line, other in _side_by_side(lines) if split else _unified(lines):
-            rows.append(Row("code", index, hunk, line, other))
+            # Row(...) takes twice as long, and this runs for every line.
+            rows.append(tuple.__new__(Row, ("code", index, hunk, line, other, 0, (), None)))
             parts = _height(line, width)
             if split:
                 parts = max(parts, _height(other, width))
@@ -201,7 +202,7 @@ def _height(line: Line | None, width: int) -> int:
     text = line.text
     if text.isascii() and text.isprintable():
         return (len(text) - 1) // width + 1
-    return len(chop_cells(shown(line), width))
+    return len(chop_cells(shown(text), width))
 
 
 def _runs(lines: list[Line]) -> Iterator[tuple[list[Line], list[Line]]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import accumulate
 
@@ -10,7 +11,7 @@ from rich.cells import chop_cells
 from rich.text import Text
 
 from reviewagent.git.diff import Line
-from reviewagent_tui.diff.colouring import changed_words, lexer_for, syntax
+from reviewagent_tui.diff.colouring import FileColours, changed_words, lexer_for, syntax
 from reviewagent_tui.diff.layout import Layout, Row, shown
 from reviewagent_tui.draft import Draft
 from reviewagent_tui.look import Span, Tones, literal, spread
@@ -20,8 +21,14 @@ _SIGNS = {"+": "good", "-": "bad"}
 
 
 class Painter:
-    def __init__(self, layout: Layout, tones: Tones, search: re.Pattern[str] | None) -> None:
-        self._layout, self._tones, self._search = layout, tones, search
+    def __init__(
+        self,
+        layout: Layout,
+        tones: Tones,
+        search: re.Pattern[str] | None,
+        colours_of: Callable[[int], FileColours] = lambda _: {},
+    ) -> None:
+        self._layout, self._tones, self._search, self._colours_of = layout, tones, search, colours_of
         self._pieces = lru_cache(maxsize=1024)(self._colour)
 
     def paint(self, row: Row, draft: Draft) -> Text:
@@ -71,15 +78,17 @@ class Painter:
         return text
 
     def _colour(self, file: int, line: Line, other: Line | None) -> list[Text]:
-        plain, tones = shown(line), self._tones
+        plain, tones = shown(line.text), self._tones
         text = Text(plain)
         if line.sign == "\\":
             text.stylize(tones["quiet"])
         else:
-            for tone, start, end in syntax(plain, lexer_for(self._layout.files[file].path)):
+            known = self._colours_of(file).get(line.new_number or -(line.old_number or 0))
+            lexer = lexer_for(self._layout.files[file].path)
+            for tone, start, end in syntax(plain, lexer) if known is None else known:
                 text.stylize(tones[tone], start, end)
         if other and {line.sign, other.sign} == {"+", "-"}:
-            for start, end in changed_words(plain, shown(other)):
+            for start, end in changed_words(plain, shown(other.text)):
                 text.stylize(tones[f"{_BACKGROUNDS[line.sign]}-word"], start, end)
         for match in self._search.finditer(plain) if self._search else ():
             text.stylize(tones["match"], *match.span())

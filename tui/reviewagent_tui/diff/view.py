@@ -6,6 +6,7 @@ import asyncio
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ from reviewagent_tui.look import Tones
 from reviewagent_tui.rows import RowView
 
 if TYPE_CHECKING:
+    from reviewagent_tui.diff.colouring import FileColours
     from reviewagent_tui.diff.painter import Painter
 
 _CONTEXTS = (0, 10, 40, 1_000_000)
@@ -40,6 +42,8 @@ class DiffView(RowView):
         self._findings: Sequence[Finding] = ()
         self._read: Callable[[str], bytes | None] = lambda _: None
         self._painter: Painter | None = None
+        self._colours: dict[int, FileColours] = {}
+        self._colouring = asyncio.Lock()
         self._drawn: LRUCache[tuple[int, int], Strip] = LRUCache(1024)
 
     def on_mount(self) -> None:
@@ -55,6 +59,7 @@ class DiffView(RowView):
 
     def clear(self) -> None:
         self.workers.cancel_group(self, "layout")
+        self._colours = {}
         self.files, self.laid_out, self.range_start = (), Layout(Options(0)), None
         self.redraw()
         self.set_row_count(0)
@@ -140,8 +145,25 @@ class DiffView(RowView):
         if not self._painter:
             from reviewagent_tui.diff.painter import Painter
 
-            self._painter = Painter(self.laid_out, tones, self.search)
+            self._painter = Painter(self.laid_out, tones, self.search, self._colours_of)
         return self._painter.paint(self.laid_out.rows[index], self.draft)
+
+    def _colours_of(self, file: int) -> FileColours:
+        """Empty at first. A file is read and coloured in the background once it comes on screen."""
+        if file not in self._colours:
+            self._colours[file] = {}
+            start(self, partial(self._colour, file, self._colours))
+        return self._colours[file]
+
+    async def _colour(self, file: int, colours: dict[int, FileColours]) -> None:
+        from reviewagent_tui.diff.colouring import file_colours
+
+        async with self._colouring:
+            if colours is self._colours:
+                diff, read = self.files[file].diff, self._read
+                colours[file] = await asyncio.to_thread(lambda: file_colours(diff, read(diff.path) or b""))
+                if colours[file]:
+                    self.redraw()
 
     def _range(self) -> range:
         ends = (self.cursor, self.cursor if self.range_start is None else self.range_start)
@@ -216,7 +238,7 @@ class DiffView(RowView):
         for index in order:
             row = rows[index]
             texts = [
-                shown(line) for line in (row.line, row.other if split else None) if line and not row.part
+                shown(line.text) for line in (row.line, row.other if split else None) if line and not row.part
             ]
             if any(map(pattern.search, texts or [text for text, _ in row.spans])):
                 self.move_to(index)
