@@ -1,5 +1,6 @@
 import asyncio
 
+from support.environments import site_packages
 from support.repo import BROKEN, GOOD, INSECURE
 from tui_driver import at_the_screen, scenario
 
@@ -130,4 +131,32 @@ async def test_nothing_is_written_when_things_change_behind_the_dialog(repo):
             await person.answer("Approve and apply", "yes")
             await person.told("is rejected")
             assert service.refresh(merged.id, Monitor()).state == "rejected"
+    assert "sum(prices, 0)" not in repo.read(CART)
+
+
+@scenario
+async def test_keys_typed_ahead_reach_their_dialogs(repo):
+    candidate = repo.review(GOOD)
+    async with at_the_screen(repo) as person:
+        await person.settled(id=candidate.id)
+        person.burst("/prices, 0\rcadd dx\bocs\rayes\r")
+        await person.settled(state="applied")
+        assert [(c.first, c.text) for c in person.main.detail.diff.draft.comments] == [(2, "add docs")]
+        person.burst("zyes\r")
+        await person.settled(state="undone")
+
+
+@scenario
+async def test_keys_typed_ahead_are_dropped_when_their_question_is_refused_or_has_changed(repo):
+    candidate = repo.review(GOOD)
+    async with at_the_screen(repo) as person:
+        await person.settled(id=candidate.id)
+        # As commands, these would reject the candidate.
+        person.burst("tdocs\r")
+        await person.told("No model is configured")
+        (site_packages(repo.root / ".venv") / "extra-1.0.dist-info").mkdir()
+        person.burst("ayes\r")
+        await person.sees("Type yes to approve and apply")
+        await person.press("escape")
+        assert (await person.settled(state="pending")).seal != candidate.seal
     assert "sum(prices, 0)" not in repo.read(CART)

@@ -1,6 +1,7 @@
 """The real program on a real terminal."""
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -53,8 +54,7 @@ def test_from_a_task_to_an_applied_file_and_back(repo, tmp_path):
             assert repo.state() == before
             types("yes", "Enter", then="It is in your files")
             assert "return sum(prices, start=0)" in repo.read(CART)
-            types("z", then="Type yes to undo")
-            types("yes", "Enter", then="applied and taken back")
+            types("z", "yes", "Enter", then="applied and taken back")
             assert repo.state() == before
             types("q", then="ended with 0")
         finally:
@@ -81,3 +81,17 @@ def test_a_signal_stops_the_agent_and_keeps_its_work(repo):
         assert child.exitstatus == 0
     with repo.service() as service:
         assert [(c.task, c.files) for c in service.candidates()] == [("Start at zero", (CART,))]
+
+
+def test_no_color_sends_no_colour(bare_repo):
+    child = bare_repo.terminal("tui", env={"NO_COLOR": "1", "COLORTERM": "truecolor"})
+    try:
+        child.expect("Nothing to review yet")
+        output = child.before
+        child.send("?")
+        child.expect("Cancel the run")
+        output += child.before
+    finally:
+        child.close(force=True)
+    codes = {code for found in re.findall(r"\x1b\[([\d;]*)m", output) for code in found.split(";")}
+    assert codes <= {"0", "1", "2", "3", "4", "7", "39", "49"}

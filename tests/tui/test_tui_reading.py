@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 from reviewagent_tui.app import run
-from reviewagent_tui.diff.colouring import changed_words
+from reviewagent_tui.diff.colouring import changed_words, file_colours
 from reviewagent_tui.diff.layout import Options, ShownFile, build
 from reviewagent_tui.diff.painter import Painter
 from reviewagent_tui.draft import Draft
@@ -49,6 +49,11 @@ async def test_moving_about_a_long_diff_by_keys_mouse_and_palette(repo):
         await person.settled(id=candidate.id)
         diff = person.main.detail.diff
         await person.search("row 4321")
+        await person.pilot.resize_terminal(80, 14)
+        await person.until(lambda: diff.laid_out.options.width < 55)
+        await person.sees("row 4321")
+        await person.pilot.resize_terminal(100, 24)
+        await person.until(lambda: diff.laid_out.options.width > 55)
         await person.press("v", "j", "y")
         assert person.app.clipboard == "row 4321\nrow 4322"
         await person.press("s")
@@ -114,6 +119,18 @@ def test_a_long_line_wraps_and_loses_nothing(text, split):
     assert {row.cell_len for row in painted} == {61}
     code = "".join(row.plain.rpartition("│")[2][6:] for row in painted)
     assert code.replace(" ", "") == text.replace("\t", "").replace("\u200b", "<U+200B>")
+
+
+def test_a_string_that_starts_above_the_hunk_is_coloured_as_a_string():
+    hunk = Hunk("@@", 1, 1, ("-if old", "+if\tnew", "+", ' """', "-pass", "+return"))
+    diff = FileDiff(Change("a.py", "a.py", Entry(FILE, ""), Entry(FILE, "")), (hunk,))
+    colours = file_colours(diff, b'x = """\r\nif\tnew\n\n"""\nreturn\n')
+    assert [colours[number] for number in (-2, 2, -4, 5)] == [
+        [("string", 0, 6)],
+        [("string", 0, 7)],
+        [("keyword", 0, 4)],
+        [("keyword", 0, 6)],
+    ]
 
 
 def test_wrapped_prose_keeps_its_words_and_tones():

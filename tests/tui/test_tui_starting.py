@@ -87,13 +87,14 @@ async def test_runs_overlap_fail_and_are_cancelled_and_quitting_keeps_the_work(r
 @scenario
 async def test_a_failing_test_and_a_scan_finding_start_work(repo, monkeypatch):
     fetch = "import requests\n\n\ndef fetch(url):\n    return requests.get(url, timeout=5, verify=False)\n"
-    repo.commit({**BROKEN, "src/shop/fetch.py": fetch})
+    repo.commit({**BROKEN, "src/shop/fetch.py": fetch, "src/shop/a_check.py": "assert __name__\n"})
     mend = call("Edit", file_path=CART, old_string=" + 1", new_string="")
     async with at_the_screen(repo) as person:
         await person.press("t")
         await person.told("No model is configured")
         await person.press("S")
         await person.sees("src/shop/fetch.py:5  rule fix")
+        assert person.text.index("fetch.py:5") < person.text.index("a_check.py:1"), "the worst comes first"
         await person.answer("Which finding")
         await person.settled(origin="rules", files=("src/shop/fetch.py",))
         with ScriptedModel([mend, say("Done.")]) as model:

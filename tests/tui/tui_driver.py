@@ -7,6 +7,7 @@ import time
 
 from reviewagent_tui.app import ReviewApp
 from reviewagent_tui.dialogs import Dialog
+from textual import events
 
 from reviewagent.candidate import Candidate
 
@@ -55,6 +56,12 @@ class Person:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+
+    def burst(self, text):
+        """Keys that reach the app all at once, as from a quick typist on a slow link."""
+        names = {"\r": "enter", "\b": "backspace", " ": "space", "/": "slash"}
+        for character in text:
+            self.app.post_message(events.Key(names.get(character, character), character))
 
     async def asked(self, heading):
         def is_up():

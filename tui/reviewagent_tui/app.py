@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.notifications import SeverityLevel
@@ -18,6 +19,7 @@ from textual.screen import Screen
 from reviewagent.service import Service
 from reviewagent.text import plural, visible
 from reviewagent_tui.board import Board
+from reviewagent_tui.keyboard import Keyboard, Typed
 from reviewagent_tui.keys import COMMANDS
 from reviewagent_tui.look import DARK, LIGHT
 from reviewagent_tui.page import prose
@@ -32,15 +34,22 @@ class ReviewApp(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "quit", priority=True)]
 
     def __init__(self, service: Service, candidate_id: str | None = None) -> None:
-        super().__init__()
+        # Without the terminal's own colours, Textual answers NO_COLOR with shades of grey.
+        super().__init__(ansi_color="NO_COLOR" in os.environ)
         self.board = Board(service, candidate_id)
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = LIGHT.name if os.environ.get("REVIEWAGENT_THEME") == "light" else DARK.name
         self._asking_to_quit = False
+        self._keyboard = Keyboard(self, lambda: self._main.is_preparing)
 
     def get_default_screen(self) -> ReviewScreen:
-        return ReviewScreen(self.board)
+        self._main = ReviewScreen(self.board, self._keyboard)
+        return self._main
+
+    async def on_event(self, event: events.Event) -> None:
+        if not isinstance(event, Typed) or event.is_forwarded or self._keyboard.admit(event):
+            await super().on_event(event)
 
     def on_mount(self) -> None:
         if not self.is_headless:

@@ -23,6 +23,7 @@ from reviewagent_tui.page import Leaflet, Paragraph, prose
 from reviewagent_tui.rows import RowView
 
 Answer = TypeVar("Answer")
+_FRAME_ROWS, _FIELD_ROWS = 5, 6
 _CANCEL = Hint("esc", "cancel", "cancel")
 
 
@@ -74,6 +75,12 @@ class Dialog(ModalScreen[Answer | None]):
                 yield Leaflet([Paragraph(), *self._body])
             yield from self.controls()
             yield KeyBar(self.hints)
+
+    def on_resize(self) -> None:
+        # Textual leaves a limit in vh out of the box's own height.
+        others = _FRAME_ROWS + _FIELD_ROWS * bool(self.query(Field))
+        for view in self.query(RowView):
+            view.styles.max_height = max(self.size.height - others, 3)
 
     def answer(self, answer: Answer | None) -> None:
         # A second Enter may already be on its way.
@@ -172,12 +179,12 @@ class Pick(Dialog[int]):
 
 
 class Wait(Dialog[None]):
-    """Holds the keyboard while a question is prepared, so that what is typed early does nothing."""
+    """Shown while a question is prepared. What is typed early is dropped, or kept for it with `holds_keys`."""
 
     AUTO_FOCUS = "Leaflet"
 
-    def __init__(self, job: Job) -> None:
-        super().__init__(job.title, prose("Working…", "quiet"))
+    def __init__(self, job: Job, *, holds_keys: bool) -> None:
+        super().__init__(job.title, prose("Working…", "quiet"), classes="holds-keys" * holds_keys)
         self._job = job
         self._ended = False
 

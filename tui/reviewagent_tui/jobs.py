@@ -85,6 +85,7 @@ class Job:
                 self.activity = f"step {number} {name}"
             case events.ToolFinished(result=result):
                 next(step for step in reversed(self.steps) if step.kind == "tool").result = result
+                self.activity = "waiting for the model"
             case events.Spent():
                 self.spent = event
 

@@ -66,10 +66,21 @@ _TONES = {
     "left-out": ("strike #8890ab", "strike #636a7a"),
     "match": ("underline #14161f on #e5b567", "underline #22262f on #ffdf70"),
     "keyword": ("#c5a3ff", "#7b30c0"),
-    "string": ("#b5d98a", "#0a6640"),
+    # Not green, which would read as added on a removed line.
+    "string": ("#9fd8e0", "#0a4a69"),
     "number": ("#ffab70", "#a34700"),
     "name": ("#82c3ff", "#0b56b3"),
     "comment": ("italic #939bb5", "italic #636a7a"),
+}
+# What stands in for colour under NO_COLOR.
+_PLAIN_TONES = {
+    **{name: "bold reverse" for name in _TONES if name.endswith("-badge")},
+    **dict.fromkeys(("strong", "key", "bad"), "bold"),
+    **dict.fromkeys(("tab", "cursor"), "reverse"),
+    **dict.fromkeys(("added-word", "removed-word"), "bold underline"),
+    "left-out": "strike",
+    "match": "reverse underline",
+    "comment": "italic",
 }
 _OUTCOMES = {
     "passed": ("✓", "good"),
@@ -85,12 +96,14 @@ _OUTCOMES = {
 
 
 @cache
-def _tones(dark: bool) -> Tones:
+def _tones(dark: bool, plain: bool = False) -> Tones:
+    if plain:
+        return {name: Style.parse(_PLAIN_TONES.get(name, "")) for name in _TONES}
     return {name: Style.parse(pair[not dark]) for name, pair in _TONES.items()}
 
 
 def tones_of(node: DOMNode) -> Tones:
-    return _tones(node.app.current_theme.dark)
+    return _tones(node.app.current_theme.dark, node.app.no_color)
 
 
 def outcome_look(outcome: str) -> tuple[str, str]:

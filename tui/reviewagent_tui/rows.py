@@ -33,6 +33,7 @@ class RowView(ScrollView, can_focus=True):
     SHOWS_CURSOR_UNFOCUSED = True
     cursor = 0
     row_count = 0
+    _height = 0
 
     @dataclass
     class Moved(Message):
@@ -66,6 +67,13 @@ class RowView(ScrollView, can_focus=True):
         lowest = top - margin if near_top else top + self.ROW_HEIGHT + margin - height
         self.scroll_rows_to(min(max(self.scroll_offset.y, lowest), top - margin))
         self.refresh()
+
+    def on_resize(self) -> None:
+        """A cursor that was on screen stays there."""
+        bottom = (self.cursor + 1) * self.ROW_HEIGHT - self.scroll_offset.y
+        if 0 < self.size.height < bottom <= self._height:
+            self.place_cursor(self.cursor)
+        self._height = self.size.height
 
     def scroll_rows_to(self, y: int) -> None:
         self.scroll_to(y=max(y, 0), animate=False, force=True, immediate=True)

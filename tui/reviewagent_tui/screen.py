@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import importlib
-import time
 from functools import partial
 from typing import ClassVar
 
@@ -12,6 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Container
 from textual.screen import Screen
+from textual.worker import Worker
 
 from reviewagent.candidate import Candidate
 from reviewagent_tui import keys
@@ -19,12 +19,12 @@ from reviewagent_tui.bars import KeyBar
 from reviewagent_tui.board import Board
 from reviewagent_tui.feedback import start
 from reviewagent_tui.hints import hints
-from reviewagent_tui.jobs import explain
+from reviewagent_tui.jobs import Job, explain
+from reviewagent_tui.keyboard import Keyboard
 from reviewagent_tui.panes.detail import Detail
 from reviewagent_tui.panes.lists import FileList, QueueList
 from reviewagent_tui.rows import RowView
 
-_LONGEST_HOLD = 2.0
 _NARROWEST_SPLIT = 80
 
 
@@ -32,13 +32,15 @@ class ReviewScreen(Screen[None]):
     AUTO_FOCUS = "QueueList"
     BINDINGS: ClassVar[list[BindingType]] = [*keys.bindings(keys.COMMANDS), ("escape", "back")]
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: Board, keyboard: Keyboard) -> None:
         super().__init__()
-        self.board = board
+        self.board, self.keyboard = board, keyboard
         self.queue, self.files, self.detail = QueueList(board), FileList(), Detail(board)
         self._keys = KeyBar()
         self._panes = Container(Container(self.queue, self.files, id="side"), self.detail, id="panes")
         self._poll_failure = ""
+        self._flow: Worker[None] | None = None
+        self._runs_before: set[Job] = set()
 
     def compose(self) -> ComposeResult:
         yield self._panes
@@ -114,16 +116,26 @@ class ReviewScreen(Screen[None]):
         """The dialogs are slow to import, and the first screen needs none."""
         await asyncio.to_thread(importlib.import_module, "reviewagent_tui.flows")
 
-    async def action_flow(self, name: str) -> None:
+    def action_flow(self, name: str) -> None:
         from reviewagent_tui.flows import FLOWS
 
-        runs, deadline = len(self.board.runs), time.monotonic() + _LONGEST_HOLD
-        flow = start(self, partial(FLOWS[name], self))
-        # Keys wait while an action runs. Those typed ahead for a dialog must not be taken as commands.
-        while not flow.is_finished and len(self.board.runs) == runs and time.monotonic() < deadline:
-            if self.app.screen is not self and self.app.screen.focused:
-                break
-            await asyncio.sleep(0.005)
+        async def flow() -> None:
+            try:
+                await FLOWS[name](self)
+            except Exception:
+                if self.is_preparing:
+                    self.keyboard.forget()
+                raise
+
+        self._flow, self._runs_before = start(self, flow), set(self.board.runs)
+
+    @property
+    def is_preparing(self) -> bool:
+        """Whether the last command has yet to ask its question, start its run or end."""
+        if not self._flow or self._flow.is_finished or not self._runs_before.issuperset(self.board.runs):
+            self._flow = None
+            return False
+        return self.is_active or self.app.screen.has_class("holds-keys")
 
     async def action_diff(self, action: str) -> None:
         if self.detail.diff.files:

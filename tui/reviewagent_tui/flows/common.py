@@ -56,9 +56,11 @@ async def ask(screen: ReviewScreen, dialog: Screen[Result]) -> Result:
     return await screen.app.push_screen_wait(dialog)
 
 
-async def wait_for(screen: ReviewScreen, title: str, work: Callable[[Monitor], Result]) -> Result:
+async def wait_for(
+    screen: ReviewScreen, title: str, work: Callable[[Monitor], Result], *, holds_keys: bool = False
+) -> Result:
     job = Job(title)
-    await screen.app.push_screen(dialog := Wait(job))
+    await screen.app.push_screen(dialog := Wait(job, holds_keys=holds_keys))
     try:
         result = await screen.board.jobs.run(job, work)
         await screen.board.reload()

@@ -29,7 +29,11 @@ async def approve(screen: ReviewScreen) -> None:
         raise refusal("Approval is unavailable until the diff has been read.")
     if draft.left_out:
         raise refusal("You left hunks out. Press p to propose the rest, or space to keep them after all.")
-    fresh = await wait_for(screen, "Checking that the evidence holds", partial(service.refresh, candidate.id))
+    refresh = partial(service.refresh, candidate.id)
+    fresh = await wait_for(screen, "Checking that the evidence holds", refresh, holds_keys=True)
+    if fresh.seal != candidate.seal:
+        # A yes that was typed ahead is for the evidence that was on screen.
+        screen.keyboard.forget()
     shown = _decidable(screen, fresh)
     verb = "approve" if shown.in_place else "apply" if shown.state == "approved" else "approve and apply"
     if not await ask(screen, TypeYes(f"{verb.capitalize()} {shown.id}?", _terms(shown, draft), verb=verb)):

@@ -114,9 +114,8 @@ async def comment(screen: ReviewScreen) -> None:
     target = next((old for old in draft.comments if old.place == target.place), target)
     verb = "save (empty deletes)" if target.text else "save"
     body = prose(target.code, "quiet")
-    text = await ask(
-        screen, Ask(f"Comment on {target.place}", body, verb=verb, text=target.text, optional=True)
-    )
+    heading, hint = f"Comment on {target.place}", "What should the agent change here?"
+    text = await ask(screen, Ask(heading, body, verb=verb, placeholder=hint, text=target.text, optional=True))
     if text is not None:
         draft.comments = [old for old in draft.comments if old != target]
         draft.comments += [target._replace(text=text)] * bool(text)

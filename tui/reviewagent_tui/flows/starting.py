@@ -9,7 +9,7 @@ from reviewagent import wording
 from reviewagent.candidate import Candidate
 from reviewagent.errors import InputError
 from reviewagent.events import Monitor
-from reviewagent.finding import Finding
+from reviewagent.finding import SEVERITY_RANK, Finding
 from reviewagent.limits import MOST_BYTES
 from reviewagent.text import plural
 from reviewagent_tui.dialogs import Ask, Pick
@@ -45,6 +45,7 @@ async def fix_scan_finding(screen: ReviewScreen) -> None:
     if not findings:
         screen.notify("The scanners report no findings.")
         return
+    findings = sorted(findings, key=lambda f: (not f.blocking, -SEVERITY_RANK[f.severity or "low"]))
     choices = [_choice(finding) for finding in findings]
     if fixable := sum(finding.fixable for finding in findings):
         choices.append(([("Every fix that the rules have", "strong")], plural(fixable, "finding")))

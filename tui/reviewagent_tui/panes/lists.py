@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
+from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
 from reviewagent import wording
@@ -91,7 +92,9 @@ class FileList(RowView):
         right = literal([("✗ " * (file.path in self._blocked), "bad"), *facts], tones)
         # The end of a path says the most.
         path, room = visible_line(file.path), max(self.row_width - right.cell_len - 5, 4)
-        folder, slash, name = (path if len(path) <= room else "…" + path[1 - room :]).rpartition("/")
+        if cell_len(path) > room:
+            path = "…" + chop_cells(path[::-1], room - 1)[0][::-1]
+        folder, slash, name = path.rpartition("/")
         tick = ("✓ ", "good") if file.path in self._draft.reviewed else ("· ", "quiet")
         left = literal([tick, (f"{kind} ", "accent"), (folder + slash, "quiet"), (name, "")], tones)
         return spread(left, right, self.row_width)

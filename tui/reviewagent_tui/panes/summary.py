@@ -87,7 +87,7 @@ class Summary(Widget):
         lines = [literal(line, tones_of(self)) for line in self._lines]
         # A long task must leave room for the diff.
         for title in lines[:1]:
-            title.truncate(max(self.size.width, 40), overflow="ellipsis")
+            title.truncate(self.size.width or 30, overflow="ellipsis")
         return Text("\n").join(lines)
 
     def on_resize(self) -> None:
