@@ -17,6 +17,7 @@ class CommitReport:
     checks: tuple[Check, ...]
     # Candidates to look at next: proposed fixes, or what was copied in without approval.
     candidates: tuple[Candidate, ...] = ()
+    is_empty: bool = False
 
     @property
     def findings(self) -> list[Finding]:

@@ -50,6 +50,11 @@ def hook_command(context: click.Context, as_json: bool) -> int:
 
 def _lines(report: CommitReport, *, is_staged: bool) -> Iterator[str]:
     paint = Painter()
+    if report.is_empty and report.verdict == "passed":
+        # As under `pre-commit run --all-files`, where "no new findings" would mislead.
+        advice = "`reviewagent scan` checks the files as they are."
+        yield paint(f"reviewagent: no change is staged, so nothing was checked. {advice}", "dim")
+        return
     if report.verdict == "passed":
         tests = "tests were not run" if report.checks[0].status == "skipped" else "the tests pass"
         excused = ", apart from those waived or merged in" * any(

@@ -34,6 +34,10 @@ class Candidates:
         """Newest first."""
         return self._select("1")
 
+    def of_all_work_trees(self) -> list[Candidate]:
+        """Newest first. Work can be copied from one work tree and committed in another."""
+        return [_candidate(*row) for row in self._database.query(f"{_SELECT} ORDER BY c.rowid DESC")]
+
     def between(self, base: str, result: str) -> list[Candidate]:
         return self._select("c.base = ? AND c.result = ?", base, result)
 
@@ -45,6 +49,11 @@ class Candidates:
         if found:
             ids = ", ".join(candidate.id for candidate in found[:5])
             raise InputError("ambiguous-id", f"`{prefix}` starts several ids ({ids}). Type more of it.")
+        if usable and self._database.query("SELECT 1 FROM candidates WHERE id LIKE ?", (f"{prefix}%",)):
+            message = (
+                f"Candidate `{prefix}` belongs to another work tree. Run this there (`git worktree list`)."
+            )
+            raise InputError("unknown-id", message)
         raise InputError(
             "unknown-id", f"There is no candidate `{prefix}`. `reviewagent list` shows them all."
         )

@@ -11,14 +11,16 @@ from pathlib import Path
 
 from reviewagent.candidate import Candidate
 from reviewagent.commit import CommitReport
-from reviewagent.errors import CancelledError, ReviewAgentError
+from reviewagent.errors import CancelledError, InputError, ReviewAgentError
 from reviewagent.events import Monitor, Notice
 from reviewagent.finding import NOT_VERIFIED, Check, Finding
 from reviewagent.gate.parallel import together
 from reviewagent.gate.scans import check_scanner, guarded
 from reviewagent.gate.setup import Setup
 from reviewagent.gate.subject import Subject
+from reviewagent.git.objects import Tree
 from reviewagent.scanning.compare import merge_twins
+from reviewagent.settings.policy import POLICY_FILES
 from reviewagent.workflow.desk import Desk
 from reviewagent.workflow.proposals import Proposal, register, staged_trees
 from reviewagent.workflow.unapproved import check_approvals
@@ -32,12 +34,11 @@ def check_commit(desk: Desk, index: Path | None, monitor: Monitor) -> CommitRepo
     """`index` is the one that git hands to the hook: for `commit -a` it is not the usual one."""
     repository, objects = desk.repository, desk.objects
     staged = repository.staged_tree(objects.folder / "objects", index)
-    setup = desk.setup(objects.tree(repository.tree_of("HEAD") or objects.empty_tree))
-    subject = subject_of(setup, staged, None)
-    related = [
-        candidate for candidate in desk.candidates.all() if subject.paths.intersection(candidate.files)
-    ]
-    approval, copied = check_approvals(desk, subject.diffs, related)
+    head = objects.tree(repository.tree_of("HEAD") or objects.empty_tree)
+    setup = _usable_setup(desk, head, objects.tree(staged), monitor)
+    subject = replace(subject_of(setup, staged, None), base=head)
+    related = [c for c in desk.candidates.of_all_work_trees() if subject.paths.intersection(c.files)]
+    approval, copied = check_approvals(desk, subject, related)
     if setup.policy.hook.tests and subject.paths:
         head, on_disk = staged_trees(desk, index)
         gated = submit(desk, Proposal(head, on_disk.oid, "staged", "Staged changes"), monitor)
@@ -46,13 +47,13 @@ def check_commit(desk: Desk, index: Path | None, monitor: Monitor) -> CommitRepo
     else:
         gated, not_run = None, Check("tests", "skipped", "not run by the hook")
         checks = [not_run, *_scans(subject, setup, monitor)]
-    excused = _merged_in(desk, subject, checks, monitor)
+    excused = _merged_in(desk, subject, setup, checks, monitor)
     if setup.policy.waivers:
         excused |= _waived(desk, subject, checks, related, gated)
     checks = [
         replace(c, findings=tuple(replace(f, waived=f.id in excused) for f in c.findings)) for c in checks
     ]
-    report = CommitReport((*checks, approval))
+    report = CommitReport((*checks, approval), is_empty=not subject.paths)
     flaws = [
         f for f in report.findings if f.blocks and f.check in ("bandit", "semgrep") and f.rule != NOT_VERIFIED
     ]
@@ -64,6 +65,21 @@ def check_commit(desk: Desk, index: Path | None, monitor: Monitor) -> CommitRepo
     return replace(report, candidates=tuple(to_see))
 
 
+def _usable_setup(desk: Desk, head: Tree, staged: Tree, monitor: Monitor) -> Setup:
+    """A broken policy in HEAD would stop every commit. So none gets in, and its correction always does."""
+    setup = desk.setup(head)
+    changed = (change.path for change in desk.objects.changes(head.oid, staged.oid))
+    if not any(path in POLICY_FILES or path.endswith((".yml", ".yaml")) for path in changed):
+        return setup
+    _ = desk.setup(staged).scanner
+    try:
+        _ = setup.scanner
+    except InputError:
+        monitor.emit(Notice("HEAD's policy is broken, so its correction is checked by the default one."))
+        return desk.setup(desk.objects.tree(desk.objects.edited(head.oid, dict.fromkeys(POLICY_FILES))))
+    return setup
+
+
 def _scans(subject: Subject, setup: Setup, monitor: Monitor) -> tuple[Check, Check]:
     _ = setup.scanner  # bad rule settings are the user's mistake, and no scanner's error
     jobs = (
@@ -73,7 +89,7 @@ def _scans(subject: Subject, setup: Setup, monitor: Monitor) -> tuple[Check, Che
     return merge_twins(*together(*jobs))
 
 
-def _merged_in(desk: Desk, subject: Subject, checks: list[Check], monitor: Monitor) -> set[str]:
+def _merged_in(desk: Desk, subject: Subject, setup: Setup, checks: list[Check], monitor: Monitor) -> set[str]:
     """In a merge, what the other parent already had is not new."""
     found = {
         f.id for check in checks if check.name in ("bandit", "semgrep") for f in check.findings if f.blocking
@@ -81,7 +97,6 @@ def _merged_in(desk: Desk, subject: Subject, checks: list[Check], monitor: Monit
     other = desk.repository.tree_of("MERGE_HEAD") if found else None
     if not other:
         return set()
-    setup = desk.setup(subject.base)
     against_other = replace(subject, base=desk.objects.tree(other))
     scans = _scans(against_other, setup, monitor)
     if any(check.status == "error" for check in scans):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from reviewagent.candidate import Candidate
 from reviewagent.commit import APPROVAL
 from reviewagent.finding import Check, Finding
+from reviewagent.gate.subject import Subject
 from reviewagent.git.diff import FileDiff, file_diffs
 from reviewagent.workflow.desk import Desk
 
@@ -37,14 +38,16 @@ def _needs_approval(candidate: Candidate) -> bool:
     return candidate.state == "rejected" or not is_own
 
 
-def check_approvals(
-    desk: Desk, diffs: list[FileDiff], related: list[Candidate]
-) -> tuple[Check, list[Candidate]]:
+def check_approvals(desk: Desk, commit: Subject, related: list[Candidate]) -> tuple[Check, list[Candidate]]:
     """`related` are the candidates that touch any of the commit's files."""
     suspects = [candidate for candidate in related if _needs_approval(candidate)]
     if not suspects:
         return Check(APPROVAL, "passed", "nothing unapproved"), []
-    committed = _edits(diffs)
+    committed = _edits(commit.diffs)
+    if other := desk.repository.tree_of("MERGE_HEAD"):
+        # What the other parent has was not copied in here: a reviewed patch may have been merged upstream.
+        beyond = _edits(file_diffs(desk.objects, other, commit.result.oid, context=0))
+        committed = {path: lines & beyond.get(path, Counter()) for path, lines in committed.items()}
     approved: _Edits = {}
     edits = {c.id: _edits(file_diffs(desk.objects, c.base, c.result, context=0)) for c in related}
     for candidate in (c for c in related if c.state in ("approved", "applied")):

@@ -246,3 +246,61 @@ def test_the_stop_hook_example_sends_the_findings_back(repo, monkeypatch):
     repo.write(BROKEN)
     assert stop() == (2, True)
     assert stop(b'{"stop_hook_active": true}') == (1, True)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'main() { echo earlier ran; }\nif [[ "${BASH_SOURCE[0]}" == "$0" ]]; then main; fi\n',
+        'cat "$(dirname "$(readlink -f "$0")")/words"\n',
+    ],
+)
+def test_an_earlier_hook_that_minds_how_it_is_started(repo, script):
+    repo.write({"tools/check": f"#!/bin/bash\n{script}", "tools/words": "earlier ran\n"})
+    (repo.root / "tools/check").chmod(0o755)
+    (repo.root / ".git/hooks/pre-commit").symlink_to("../../tools/check")
+    repo.cli("hook", "install")
+    passed = commit(repo, "--allow-empty")
+    assert passed.status == 0 and "earlier ran" in passed.out and "nothing was checked" in passed.out
+
+
+@pytest.mark.parametrize("earlier", ["own", "framework"])
+def test_the_framework_installed_over_our_hook(repo, earlier):
+    def install_framework():
+        command = [sys.executable, "-m", "pre_commit", "install"]
+        subprocess.run(command, cwd=repo.root, check=True, capture_output=True)
+
+    repo.commit({".pre-commit-config.yaml": "repos: []\n"})
+    if earlier == "own":
+        repo.write({".git/hooks/pre-commit": "#!/bin/sh\necho earlier ran\n"})
+        (repo.root / ".git/hooks/pre-commit").chmod(0o755)
+    else:
+        install_framework()
+    repo.cli("hook", "install")
+    install_framework()
+    for is_installed in (True, False):
+        passed = commit(repo, "--allow-empty")
+        assert passed.status == 0
+        assert ("earlier ran" in passed.out, "reviewagent" in passed.out) == (earlier == "own", is_installed)
+        assert repo.cli("hook", "uninstall").status == (not is_installed)
+
+
+@pytest.mark.parametrize("broken", ['[scans]\nseverty = "high"\n', '[scans]\nrules = ["gone/"]\n'])
+def test_a_broken_policy_is_kept_out_and_its_correction_let_in(hooked, broken):
+    refused = commit(staged(hooked, {"reviewagent.toml": broken}))
+    assert refused.status == 1 and re.search("severty|gone/", refused.out)
+    staged(hooked.commit(), {"reviewagent.toml": '[scans]\nseverity = "high"\n'})
+    assert "commit that first" in hooked.cli("review", "--staged").err
+    assert "rules.py:2" in commit(staged(hooked, INSECURE)).out
+    assert commit(hooked, "reviewagent.toml").status == 0
+
+
+def test_work_copied_to_another_work_tree_needs_approval_but_not_once_merged_from_there(hooked):
+    candidate = hooked.review(GOOD)
+    hooked.git("worktree", "add", "--quiet", str(hooked.root.with_name("linked")))
+    linked = Repo(hooked.root.with_name("linked"))
+    assert f"{candidate.id}, which is not approved" in commit(staged(linked, GOOD)).out
+    assert "another work tree" in linked.cli("show", candidate.id).err
+    linked.commit()
+    hooked.git("merge", "--no-ff", "--no-commit", "linked")
+    assert commit(hooked).status == 0
