@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from reviewagent import wording
@@ -13,6 +14,7 @@ from reviewagent.git.diff import FileDiff
 from reviewagent.text import visible_line
 
 _MOST_FINDINGS = 8
+_MOST_OF_A_FLOOD = 3
 _MOST_TEST_LINES = 14
 _MARKS = {"passed": "✓", "failed": "✗", "error": "!", "waived": "~"}
 _LINE_STYLE = {"+": "green", "-": "red", "\\": "dim"}
@@ -39,14 +41,26 @@ def evidence_lines(candidate: Candidate, paint: Painter, *, full: bool = False) 
     )
     others = [f for f in findings if not f.blocks and (full or f.rule != "already-failing")]
     for group in (blocking, others):
-        shown = group if full else group[:_MOST_FINDINGS]
+        shown = group if full else _first_of_each_check(group)
         for finding in shown:
             yield from [""] * (finding.blocks or finding is shown[0])
             yield from finding_lines(finding, paint, reason=candidate.waivers.get(finding.id), full=full)
         if len(group) > len(shown):
-            yield paint(
-                f"  and {len(group) - len(shown):,} more: reviewagent show {candidate.id} --full", "dim"
-            )
+            more = f"  and {len(group) - len(shown):,} more: {suggested('show')} {candidate.id} --full"
+            yield from [""] * (group is blocking)
+            yield paint(more, "dim")
+
+
+def _first_of_each_check(findings: list[Finding]) -> list[Finding]:
+    """A hundred failing tests must neither fill the screen nor push a security finding off it."""
+    seen: Counter[str] = Counter()
+    shown = []
+    for finding in findings:
+        seen[finding.check] += 1
+        is_flood = finding.blocks and finding.check == "tests" and len(findings) > _MOST_FINDINGS
+        if seen[finding.check] <= (_MOST_OF_A_FLOOD if is_flood else _MOST_FINDINGS):
+            shown.append(finding)
+    return shown
 
 
 def check_lines(candidate: Candidate, paint: Painter) -> Iterator[str]:

@@ -22,6 +22,7 @@ from reviewagent.git.repository import Repository
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 # info/attributes outranks every .gitattributes, so a patch can neither hide its text nor run a filter.
 _ATTRIBUTES = "* -text -eol -crlf -filter -ident !working-tree-encoding !diff !merge\n"
+LARGE_BYTES = 8 * 2**20
 _BATCH = 2000
 _KEPT_LISTINGS = 4
 
@@ -145,6 +146,11 @@ class Objects:
         asked = "".join(f"{oid}\n" for oid in oids).encode()
         return b"missing" not in self.git.run("cat-file", "--batch-check=ok", "--buffer", stdin=asked)
 
+    def sizes(self, oids: Iterable[str]) -> list[int]:
+        asked = "".join(f"{oid}\n" for oid in oids).encode()
+        rows = self.git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=asked).splitlines()
+        return [int(row) if row.isdigit() else 0 for row in rows]
+
     @contextlib.contextmanager
     def index(self, tree: str) -> Iterator[Git]:
         """A throwaway index that holds `tree`."""
@@ -200,9 +206,18 @@ class Objects:
         recent = sorted(os.scandir(kept), key=lambda marker: marker.stat().st_mtime)[-2:]
         revisions = "\n".join([*wanted, *(f"^{marker.name}" for marker in recent), ""])
         options = ("--revs", "--quiet", "--non-empty", "--window=0", "--compression=1", "--missing=allow-any")
-        self.git.run("pack-objects", *options, "objects/pack/pack", stdin=revisions.encode())
+        packs = self.folder.glob("objects/pack/pack-*.pack")
+        have = (f"--keep-pack={pack.name}" for pack in packs if _is_large(pack))
+        self.git.run("pack-objects", *options, *have, "objects/pack/pack", stdin=revisions.encode())
         for tree in wanted:
             (kept / tree).touch()
+
+
+def _is_large(pack: Path) -> bool:
+    try:
+        return pack.stat().st_size > LARGE_BYTES
+    except FileNotFoundError:
+        return False  # pruned just now
 
 
 @dataclass(frozen=True)

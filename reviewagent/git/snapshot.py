@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import shutil
@@ -9,10 +10,12 @@ import stat
 import tempfile
 from pathlib import Path
 
+from reviewagent.errors import InputError
 from reviewagent.git.command import Git, GitError, nul_joined, quoted_lines
 from reviewagent.git.lines import is_mostly_crlf, with_lf
-from reviewagent.git.objects import SUBMODULE, Entry, Objects
+from reviewagent.git.objects import LARGE_BYTES, SUBMODULE, Entry, Objects
 from reviewagent.git.repository import Repository, unresolved_conflict
+from reviewagent.limits import MOST_UNTRACKED_BYTES
 
 STAGING_PREFIX = ".reviewagent-staging-"
 _FALSE = ("false", "no", "off", "0")
@@ -64,8 +67,26 @@ def _listed(repository: Repository) -> tuple[set[str], dict[str, Entry | None]]:
         for path in untracked
         if path.endswith("/pyvenv.cfg") and (repository.root / path).with_name("bin").is_dir()
     )
-    on_disk.update(path for path in untracked if not path.endswith("/") and not path.startswith(environments))
-    return on_disk, from_index
+    untracked = [path for path in untracked if not path.endswith("/") and not path.startswith(environments)]
+    return on_disk | _readable(repository.root, untracked), from_index
+
+
+def _readable(root: Path, untracked: list[str]) -> set[str]:
+    """Containers and `sudo` leave files that the user, and so the user's tests, cannot read."""
+    sizes = {}
+    for path in untracked:
+        with contextlib.suppress(OSError):
+            status = os.lstat(f"{root}/{path}")
+            if stat.S_ISLNK(status.st_mode) or os.access(f"{root}/{path}", os.R_OK):
+                sizes[path] = status.st_size
+    if sum(sizes.values()) > MOST_UNTRACKED_BYTES:
+        message = (
+            f"Files that git neither tracks nor ignores, such as {max(sizes, key=sizes.__getitem__)}, come to "
+            f"over {MOST_UNTRACKED_BYTES >> 30} GB, and each run would copy them. List them in .gitignore or "
+            ".git/info/exclude; the `mounts` setting shows them to tests that need them."
+        )
+        raise InputError("too-large", message)
+    return set(sizes)
 
 
 def _refresh(git: Git, objects: Objects, on_disk: set[str], from_index: dict[str, Entry | None]) -> str:
@@ -80,6 +101,10 @@ def _refresh(git: Git, objects: Objects, on_disk: set[str], from_index: dict[str
         objects.stage(git, edits)
     plain_folders: dict[str, bool] = {"": True}
     paths = sorted(path for path in on_disk if path in known or _is_storable(git.cwd, path, plain_folders))
+    # Compressing a data set or a model would take far longer than the tests.
+    git = git.using(
+        GIT_CONFIG_PARAMETERS=f"'core.bigFileThreshold={LARGE_BYTES}' 'pack.compression=0'",
+    )
     git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_joined(paths))
     return git.line("write-tree", *(["--missing-ok"] if from_index else []))
 

@@ -16,6 +16,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from reviewagent.errors import UnavailableError
 from reviewagent.git.objects import EXECUTABLE, SUBMODULE, SYMLINK, Tree
 from reviewagent.locks import try_lock
 
@@ -172,10 +173,20 @@ class Checkouts:
     def __init__(self, cache: Path, root: Path) -> None:
         self.folder = cache / "trees" / hashlib.sha256(bytes(root)).hexdigest()[:16]
 
+    def prepare(self) -> None:
+        with contextlib.suppress(OSError):
+            self.folder.parent.mkdir(parents=True, exist_ok=True)
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+        if not os.access(self.folder, os.W_OK):
+            message = (
+                f"Cannot write to {self.folder.parent}, where the tests get their copy of the project. "
+                "Make it writable, or set XDG_CACHE_HOME to a folder that is."
+            )
+            raise UnavailableError("no-cache", message)
+
     @contextlib.contextmanager
     def lease(self, tree: Tree) -> Iterator[Checkout]:
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        self.folder.mkdir(mode=0o700, exist_ok=True)
+        self.prepare()
         for number in itertools.count():
             if held := try_lock(self.folder / f"{number}.lock"):
                 with held:

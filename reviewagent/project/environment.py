@@ -4,29 +4,22 @@ from __future__ import annotations
 
 import os
 import posixpath
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reviewagent.errors import InputError
-from reviewagent.git.objects import SUBMODULE, Tree
+from reviewagent.git.objects import Tree
 from reviewagent.git.repository import Repository
 from reviewagent.project import installed
 from reviewagent.project.installed import InstalledCopy
 from reviewagent.project.interpreter import Interpreter, find_interpreter
 from reviewagent.project.layout import pyproject
+from reviewagent.project.products import build_products
 from reviewagent.sandbox.protocol import Mount
 from reviewagent.settings.policy import Project
 from reviewagent.settings.user import RepositorySettings
 from reviewagent.store.cache import digest
-
-# Ignored files stay out of the sandbox, since .env is one. These are the ones that builds leave.
-_PRODUCT = re.compile(
-    r"(^|/)(_*version_*\.py|_\w+_version\.py|\w+_pb2(_grpc)?\.py|[^/]+\.(so|dylib|mo)"
-    r"|[^/]+\.(egg|dist)-info/|node_modules/)$"
-)
-_COMPILED = (".so", ".dylib")
 
 
 @dataclass(frozen=True)
@@ -87,7 +80,7 @@ def discover_environment(
     copies = installed.installed_copies(interpreter, linked, base.entries)
     replaced = {copy.location for copy in copies}
     dependencies = [path for path in linked if path not in replaced]
-    products = list(_products(root, base, ignored, copies, rebuilt=bool(project.build)))
+    products = list(build_products(root, base, ignored, copies, rebuilt=bool(project.build)))
     extra = [_user_mount(root, path) for path in settings.mounts]
     mounts = [*(Mount(path, path) for path in (*interpreter.parts, *dependencies)), *products, *extra]
     variables = {name: os.path.expandvars(value) for name, value in settings.variables.items()}
@@ -112,23 +105,6 @@ def _project_name(base: Tree, project: Project) -> str | None:
     table = pyproject(base, project.prefix)
     name = table.get("project", {}).get("name") or table.get("tool", {}).get("poetry", {}).get("name")
     return name if isinstance(name, str) else None
-
-
-def _products(
-    root: Path, base: Tree, ignored: list[str], copies: list[InstalledCopy], *, rebuilt: bool
-) -> Iterator[Mount]:
-    found = {root / path: root / path for path in ignored if _PRODUCT.search(path)}
-    # A strict editable install is a farm of links under build/.
-    found |= {farm: farm for farm in root.glob("build/__editable__.*")}
-    for copy in copies:
-        for file in copy.location.rglob("*"):
-            path = f"{copy.path}/{file.relative_to(copy.location).as_posix()}"
-            if _PRODUCT.search(path) and path not in base.entries:
-                found[root / path] = file
-    found |= {root / path: root / path for path, entry in base.entries.items() if entry.mode == SUBMODULE}
-    for target, source in sorted(found.items()):
-        if source.exists() and not source.is_symlink() and not (rebuilt and source.suffix in _COMPILED):
-            yield Mount(source, target)
 
 
 def _content_stamp(path: Path) -> object:

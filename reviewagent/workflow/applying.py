@@ -120,7 +120,9 @@ def _carry_over(
 
 
 def _next_command(candidate: Candidate) -> str:
-    return f"`reviewagent {'approve' if candidate.verdict == 'passed' else 'show'} {candidate.id}`"
+    if candidate.verdict == "passed":
+        return f"`reviewagent approve {candidate.id} --apply`"
+    return f"`reviewagent show {candidate.id}`"
 
 
 def _needs_approval(successor: Candidate, reason: str) -> RefusedError:

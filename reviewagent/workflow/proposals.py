@@ -11,7 +11,7 @@ from pathlib import Path
 from reviewagent.candidate import Candidate, Origin
 from reviewagent.errors import InputError, RefusedError
 from reviewagent.git.diff import file_diffs, with_hunks
-from reviewagent.git.objects import Tree
+from reviewagent.git.objects import Change, Objects, Tree
 from reviewagent.git.patches import apply_patch, refuse_escapes
 from reviewagent.git.snapshot import as_checked_out
 from reviewagent.limits import MOST_BYTES, MOST_FILES
@@ -126,9 +126,7 @@ def register(desk: Desk, proposal: Proposal) -> Candidate:
 def _draft(desk: Desk, proposal: Proposal) -> Candidate:
     objects, base = desk.objects, proposal.base
     changes = objects.changes(base.oid, proposal.result)
-    if len(changes) > MOST_FILES:
-        message = f"The change touches {len(changes):,} files, and the limit is {MOST_FILES:,}. Split it."
-        raise InputError("too-large", message)
+    _refuse_too_large(objects, changes)
     refuse_escapes(objects.tree(proposal.result), [change.path for change in changes])
     diffs = file_diffs(objects, base.oid, proposal.result, context=0)
     return Candidate(
@@ -145,6 +143,23 @@ def _draft(desk: Desk, proposal: Proposal) -> Candidate:
         parent=proposal.parent,
         run=proposal.run,
     )
+
+
+def _refuse_too_large(objects: Objects, changes: list[Change]) -> None:
+    if len(changes) > MOST_FILES:
+        message = f"The change touches {len(changes):,} files, and the limit is {MOST_FILES:,}. Split it."
+        raise InputError("too-large", message)
+    moved = {change.old.oid for change in changes if change.old}
+    written = {
+        change.path: change.new.oid for change in changes if change.new and change.new.oid not in moved
+    }
+    sizes = dict(zip(written, objects.sizes(written.values()), strict=True))
+    if sum(sizes.values()) > MOST_BYTES:
+        message = (
+            f"The change writes over {MOST_BYTES >> 20} MB; its largest file is "
+            f"{max(sizes, key=sizes.__getitem__)}. Leave that out, or split the change."
+        )
+        raise InputError("too-large", message)
 
 
 def supersede(desk: Desk, old_id: str, by: Candidate) -> None:

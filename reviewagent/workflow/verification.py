@@ -6,12 +6,13 @@ import contextlib
 from collections.abc import Iterator
 
 from reviewagent.candidate import Candidate
-from reviewagent.errors import ReviewAgentError
+from reviewagent.errors import InputError, ReviewAgentError
 from reviewagent.events import Monitor, Notice, Proposed
 from reviewagent.finding import NOT_VERIFIED
 from reviewagent.gate.setup import Setup
 from reviewagent.gate.subject import Subject
 from reviewagent.project.cache_size import keep_under
+from reviewagent.settings.policy import POLICY_FILES, load_policy
 from reviewagent.settings.user import cache_folder, load_user_settings
 from reviewagent.workflow.decisions import require_open
 from reviewagent.workflow.desk import Desk
@@ -25,6 +26,7 @@ def subject_of(setup: Setup, result: str, promised_test: str | None) -> Subject:
 def ready_setup(desk: Desk, base: str) -> Setup:
     """Bad settings and a missing sandbox are refused here, before anything is stored or run."""
     setup = desk.setup(desk.objects.tree(base))
+    setup.checkouts.prepare()
     _ = setup.environments, setup.rule_files, setup.sandbox
     return setup
 
@@ -40,6 +42,9 @@ def keeping(candidate: Candidate) -> Iterator[None]:
 
 
 def submit(desk: Desk, proposal: Proposal, monitor: Monitor) -> Candidate:
+    if proposal.origin in ("staged", "working-tree") and _edits_policy(desk, proposal):
+        text = "The policy is read from HEAD. To have your edit to it take effect, commit that first."
+        monitor.emit(Notice(text, warning=True))
     setup = ready_setup(desk, proposal.base.oid)
     candidate = register(desk, proposal)
     if proposal.parent:
@@ -52,6 +57,16 @@ def submit(desk: Desk, proposal: Proposal, monitor: Monitor) -> Candidate:
     return (
         candidate if is_current(candidate, setup) and is_final else _verify(desk, candidate, setup, monitor)
     )
+
+
+def _edits_policy(desk: Desk, proposal: Proposal) -> bool:
+    base, result = proposal.base, desk.objects.tree(proposal.result)
+    if all(base.entries.get(name) == result.entries.get(name) for name in POLICY_FILES):
+        return False
+    try:
+        return load_policy(base.read) != load_policy(result.read)
+    except InputError:
+        return True
 
 
 def is_current(candidate: Candidate, setup: Setup) -> bool:

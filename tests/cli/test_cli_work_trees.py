@@ -1,0 +1,73 @@
+"""What else lies in people's work trees and home folders."""
+
+import os
+
+import pytest
+from driving import failure
+from support.repo import BROKEN, GOOD, INSECURE, SHOP
+
+from reviewagent.workflow.desk import Desk
+from reviewagent.workflow.proposals import from_patch, register
+
+
+def sparse(path, size):
+    with path.open("wb") as file:
+        file.truncate(size)
+
+
+def test_build_products_in_ignored_folders_and_under_versioned_names(repo):
+    products = [
+        "src/shop/libz.so.1.2",
+        "src/shop/gen/api_pb2.py",
+        "src/shop/gen/__init__.py",
+        "build/lib/a.so",
+    ]
+    secrets = ["src/shop/gen/keys.py", "build/.env", "src/shop/sly.so"]
+    test = f"""
+        import os
+
+        def test_files():
+            assert all(map(os.path.isfile, {[*products, "src/shop/libz.so"]}))
+            assert not any(map(os.path.exists, {secrets}))
+        """
+    repo.commit(
+        {".gitignore": SHOP[".gitignore"] + "*.so\n*.so.*\ngen/\nbuild/\n", "tests/test_files.py": test}
+    )
+    repo.write(dict.fromkeys([*products, *secrets[:2]], ""))
+    (repo.root / "src/shop/libz.so").symlink_to("libz.so.1.2")
+    (repo.root / "src/shop/sly.so").symlink_to("../../build/.env")
+    assert repo.review(GOOD).checks[0].summary == "3 passed"
+
+
+def test_an_untracked_file_that_cannot_be_read_is_left_out(repo, monkeypatch):
+    repo.write({"root.log": "", "notes.txt": ""})
+    # Root, as in CI, can read anything.
+    monkeypatch.setattr(os, "access", lambda path, _mode: not str(path).endswith("root.log"))
+    assert set(Desk(repo.root).snapshot().entries) == {*SHOP, "notes.txt"}
+
+
+def test_a_large_untracked_file_is_stored_once(repo):
+    patch, content = repo.patch(GOOD), os.urandom(10 * 2**20)
+    desk = Desk(repo.write({"data.bin": content}).root)
+    candidate = register(desk, from_patch(desk, patch, "a patch"))
+    assert desk.objects.tree(candidate.result).read("data.bin") == content
+    assert sum(path.stat().st_size for path in desk.objects.folder.rglob("*")) < 11 * 2**20
+
+
+@pytest.mark.parametrize(("megabytes", "cause"), [(101, "over 100 MB"), (3000, ".gitignore")])
+def test_past_a_size_limit_the_file_is_named(repo, megabytes, cause):
+    sparse(repo.root / "data.bin", megabytes * 2**20)
+    outcome = repo.cli("review", "--working-tree", "--json")
+    assert failure(outcome) == (2, "too-large") and "data.bin" in outcome.err and cause in outcome.err
+
+
+def test_a_cache_folder_that_cannot_be_made(repo):
+    outcome = repo.write(GOOD).cli("review", "--working-tree", "--json", env={"XDG_CACHE_HOME": os.devnull})
+    assert failure(outcome) == (3, "no-cache") and "XDG_CACHE_HOME" in outcome.err
+
+
+def test_many_failing_tests_leave_room_for_a_security_finding(repo):
+    tests = "".join(f"def test_{n}():\n    assert total([{n}]) == {n}\n" for n in range(12))
+    repo.commit({"tests/test_many.py": f"from shop.cart import total\n{tests}"})
+    screen = repo.cli("review", "-", stdin=repo.patch({**BROKEN, **INSECURE})).out
+    assert screen.count("tests/regression") == 3 and "and 10 more" in screen and "rules.py:2" in screen
