@@ -39,9 +39,8 @@ def _telling_failures(failures: dict[str, str]) -> list[str]:
     """Only messages, since a traceback would show the test's source and the faulty line."""
     by_function: dict[str, list[tuple[str, str]]] = {}
     for test, message in failures.items():
-        function = function_of(test)
-        name = function.rpartition("::")[2] + test[len(function) :]
-        by_function.setdefault(function, []).append((name, _ADDRESS.sub("", message)[:_MESSAGE_CHARS]))
+        case = (test.partition("::")[2] or test, _ADDRESS.sub("", message)[:_MESSAGE_CHARS])
+        by_function.setdefault(function_of(test), []).append(case)
     # One case of each test comes before a second case of any.
     shown: dict[str, str] = {}
     for name, message in filter(None, chain(*zip_longest(*by_function.values()))):

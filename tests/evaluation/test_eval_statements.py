@@ -7,9 +7,9 @@ def test_each_failing_test_is_named_before_a_second_case_of_any():
     failures = {f"t.py::Casts::test_cast[a::{kind}]": kind for kind in ("int", "text", "date")}
     failures |= {"t.py::test_same": "int", "t.py::test_other": "other"}
     assert _telling_failures(failures) == [
-        "test_cast[a::int]:\nint",
+        "Casts::test_cast[a::int]:\nint",
         "test_other:\nother",
-        "test_cast[a::text]:\ntext",
+        "Casts::test_cast[a::text]:\ntext",
     ]
 
 
