@@ -27,7 +27,7 @@ def commands(jobs: Jobs, proposing: Proposing, deciding: Deciding, consent: Cons
         "reviewagent.show": lambda given: proposing.show(*texts(given, "id")),
         "reviewagent.approve": lambda given: deciding.approve(*texts(given, "id", optional="seal")),
         "reviewagent.waive": lambda given: deciding.waive(*arguments.waive(given)),
-        "reviewagent.reject": lambda given: deciding.reject(*texts(given, "id")),
+        "reviewagent.reject": lambda given: deciding.reject(*texts(given, "id", optional="reason")),
         "reviewagent.undo": lambda given: deciding.undo(*texts(given, "id")),
         "reviewagent.confirm": lambda given: consent.confirm(*texts(given, "token")),
         "reviewagent.cancel": lambda given: cancel(*texts(given)),

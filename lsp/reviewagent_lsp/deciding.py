@@ -102,9 +102,9 @@ class Deciding:
             )
             raise InputError("no-reason", message) from None
 
-    async def reject(self, candidate_id: str) -> None:
+    async def reject(self, candidate_id: str, reason: str) -> None:
         project, candidate = await self._projects.find(candidate_id)
-        await self._jobs.call(lambda: project.service.reject(candidate.id, via=_VIA))
+        await self._jobs.call(lambda: project.service.reject(candidate.id, via=_VIA, reason=reason))
         self._stop_advice(candidate.id)
         await self._done(project, f"Rejected {candidate.id}.")
 

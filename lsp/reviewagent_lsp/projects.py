@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +15,14 @@ from reviewagent.service import Service
 from reviewagent_lsp.buffers import path_of
 from reviewagent_lsp.editor import Editor
 from reviewagent_lsp.jobs import Jobs
+
+_NAME = re.compile(r".*/reviewagent/diffs/([0-9a-f]+)(-[0-9a-f]+)?\.diff", re.DOTALL)
+
+
+def candidate_id_of(path: Path) -> str | None:
+    """The candidate that this file is the diff document of."""
+    match = _NAME.fullmatch(path.as_posix())
+    return match[1] if match else None
 
 
 @dataclass(eq=False)
@@ -46,6 +55,9 @@ class Projects:
         holders = [project for project in self.opened() if path.is_relative_to(project.root)]
         return max(holders, key=lambda project: len(project.root.parts), default=None)
 
+    def owner(self, candidate_id: str) -> Project | None:
+        return next((each for each in self.opened() if candidate_id in each.candidates), None)
+
     async def with_candidates(self) -> list[Project]:
         """Those of the workspace folders and open files. Merely opening a file creates no store."""
         projects = []
@@ -62,10 +74,10 @@ class Projects:
     async def for_work(self, path: Path | None, *, near: Path | None = None) -> Project:
         """The repository of `path`; else the one in use that holds `near`, or the file touched last."""
         if path:
-            folder = _nearest_folder(path)
+            folder = _nearest_folder(self._place(path))
             return await self._open(await self._jobs.call(Repository.discover, folder))
         in_use = await self._in_use()
-        for hint in (near, *(buffer.path for buffer in reversed(self._editor.buffers.all()))):
+        for hint in (near, *reversed(self._open_places())):
             if hint and (repository := await self._repository(hint)) and repository in in_use:
                 return await self._open(repository)
         if len(in_use) > 1:
@@ -101,8 +113,16 @@ class Projects:
         uris = [folder.uri for folder in workspace.folders.values()] or [workspace.root_uri or ""]
         return [path for uri in uris if (path := path_of(uri))]
 
+    def _place(self, path: Path) -> Path:
+        """The diff documents of a linked work tree or a submodule lie in another repository's folder."""
+        owner = self.owner(candidate_id_of(path) or "")
+        return owner.root if owner else path
+
+    def _open_places(self) -> list[Path]:
+        return [self._place(buffer.path) for buffer in self._editor.buffers.all()]
+
     async def _in_use(self) -> list[Repository]:
-        places = dict.fromkeys([*self._folders(), *(b.path.parent for b in self._editor.buffers.all())])
+        places = dict.fromkeys([*self._folders(), *self._open_places()])
         found = [await self._repository(place) for place in places]
         return list({repository.root: repository for repository in found if repository}.values())
 

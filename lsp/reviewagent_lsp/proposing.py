@@ -19,8 +19,8 @@ from reviewagent_lsp.arguments import Fix, Review
 from reviewagent_lsp.diff_view import typed
 from reviewagent_lsp.editor import Editor
 from reviewagent_lsp.jobs import Jobs
-from reviewagent_lsp.projects import Project, Projects
-from reviewagent_lsp.reviews import Reviews, candidate_id_of, summary
+from reviewagent_lsp.projects import Project, Projects, candidate_id_of
+from reviewagent_lsp.reviews import Reviews, summary
 
 _MOST_QUOTED_LINES = 200
 

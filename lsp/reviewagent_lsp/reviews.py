@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import re
 import tempfile
 import time
 from pathlib import Path
@@ -18,17 +17,10 @@ from reviewagent_lsp.diff_document import Row, diff_rows, render
 from reviewagent_lsp.diff_view import DiffView
 from reviewagent_lsp.editor import Editor
 from reviewagent_lsp.jobs import Jobs
-from reviewagent_lsp.projects import Project, Projects
+from reviewagent_lsp.projects import Project, Projects, candidate_id_of
 
-_NAME = re.compile(r".*/reviewagent/diffs/([0-9a-f]+)(-[0-9a-f]+)?\.diff", re.DOTALL)
 _KEEP_SECONDS = 7 * 86_400
 _KEPT_DIFFS = 16
-
-
-def candidate_id_of(path: Path) -> str | None:
-    """The candidate that this file is the diff document of."""
-    match = _NAME.fullmatch(path.as_posix())
-    return match[1] if match else None
 
 
 def summary(candidate: Candidate) -> str:
@@ -47,9 +39,9 @@ class Reviews:
 
     async def view(self, buffer: Buffer) -> DiffView | None:
         candidate_id = candidate_id_of(buffer.path)
-        if candidate_id and not self._owner(candidate_id):
+        if candidate_id and not self._projects.owner(candidate_id):
             await self.follow()
-        if not candidate_id or not (project := self._owner(candidate_id)):
+        if not candidate_id or not (project := self._projects.owner(candidate_id)):
             return None
         candidate, known = project.candidates[candidate_id], self._views.get(buffer.uri)
         if known and known.candidate is candidate and known.lines is buffer.lines:
@@ -122,9 +114,6 @@ class Reviews:
     def _notify(self) -> None:
         if self.notify_changes:
             self._editor.server.protocol.notify("reviewagent/changed", {})
-
-    def _owner(self, candidate_id: str) -> Project | None:
-        return next((each for each in self._projects.opened() if candidate_id in each.candidates), None)
 
     async def _rows_of(self, project: Project, candidate: Candidate) -> list[Row]:
         if (rows := self._rows.pop(candidate.id, None)) is None:

@@ -12,7 +12,6 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import LanguageServerProtocol
 
 from reviewagent import __version__
 from reviewagent.errors import ReviewAgentError
@@ -27,34 +26,21 @@ from reviewagent_lsp.extras import Extras
 from reviewagent_lsp.jobs import Jobs
 from reviewagent_lsp.live import LiveDiagnostics
 from reviewagent_lsp.markup import message_text
-from reviewagent_lsp.projects import Projects
+from reviewagent_lsp.projects import Projects, candidate_id_of
 from reviewagent_lsp.proposing import Proposing
-from reviewagent_lsp.reviews import Reviews, candidate_id_of
+from reviewagent_lsp.protocol import Protocol
+from reviewagent_lsp.reviews import Reviews
 from reviewagent_lsp.settings import SECTION, read_settings
 from reviewagent_lsp.stdio import converse
 
 _POLL_SECONDS = 0.5
 
 
-class _Protocol(LanguageServerProtocol):
-    def structure_message(self, data: dict[str, Any]) -> Any:
-        # pygls never answers a request of ours that comes without params.
-        if "jsonrpc" in data and str(data.get("method")).startswith("reviewagent/"):
-            data.setdefault("params", None)
-        return super().structure_message(data)
-
-    def handle_message(self, message: Any) -> None:
-        super().handle_message(message)
-        # pygls keeps a finished future for every notification, and so for every keystroke.
-        for key in [key for key, future in self._request_futures.items() if future.done()]:
-            del self._request_futures[key]
-
-
 class Session:
     def __init__(self) -> None:
         # With incremental sync, pygls corrupts its copy of a file that holds a form feed or U+2028.
         self.server = LanguageServer(
-            "reviewagent", __version__, types.TextDocumentSyncKind.Full, protocol_cls=_Protocol
+            "reviewagent", __version__, types.TextDocumentSyncKind.Full, protocol_cls=Protocol
         )
         self._editor = editor = Editor(self.server)
         self._jobs = jobs = Jobs(editor)

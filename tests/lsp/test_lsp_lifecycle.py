@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pytest
 from lsp_editor import PATIENCE, editor_on, until
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
-from support.repo import GOOD, Repo
+from support.repo import GOOD, REVIEWAGENT, Repo
 from support.scripted_model import ScriptedModel, hang
 
 pytestmark = pytest.mark.asyncio
@@ -87,6 +89,51 @@ async def test_bad_arguments_are_refused_and_each_folder_keeps_its_own(repo, tmp
         change = types.WorkspaceFoldersChangeEvent([], [types.WorkspaceFolder(repo.root.as_uri(), "project")])
         editor.client.workspace_did_change_workspace_folders(types.DidChangeWorkspaceFoldersParams(change))
         assert (await editor.request("candidates")).candidates == []
+
+
+async def test_a_linked_work_trees_diff_document_belongs_to_that_work_tree(bare_repo, tmp_path):
+    bare_repo.commit({"a.txt": "a\n"})
+    linked = Repo(tmp_path / "linked")
+    bare_repo.git("worktree", "add", "--quiet", linked.root)
+    linked.write({"a.txt": "b\n"})
+    bare_repo.write({"a.txt": "main's own\n"})
+    async with editor_on(linked.root) as editor:
+        await editor.run("review", {"workingTree": True})
+        diff = await editor.shown()
+        for where in ({}, {"uri": diff}):
+            await editor.run("review", {"workingTree": True} | where)
+            assert await editor.shown() == diff
+        (listed,) = (await editor.request("candidates")).candidates
+        assert listed.root == str(linked.root)
+        await editor.run("reject", listed.id, "Not needed")
+        await editor.message("Rejected")
+    with linked.service() as service:
+        assert service.log(listed.id)[-1].note == "Not needed"
+
+
+async def test_a_malformed_or_late_request_gets_an_error_reply(tmp_path):
+    def send(**message):
+        body = json.dumps({"jsonrpc": "2.0", **message}).encode()
+        server.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        server.stdin.flush()
+
+    def error_code(method, **fields):
+        send(id=method, method=method, **fields)
+        length = int(server.stdout.readline().split()[1])
+        while server.stdout.readline().strip():
+            pass
+        reply = json.loads(server.stdout.read(length))
+        assert reply["id"] == method
+        return reply.get("error", {}).get("code")
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*REVIEWAGENT, "lsp"], cwd=tmp_path, **pipes) as server:
+        assert error_code("initialize", params={"capabilities": {}}) is None
+        assert error_code("textDocument/hover", params={"position": 1}) == -32602
+        assert error_code("shutdown") is None
+        assert error_code("reviewagent/candidates") == -32600
+        send(method="exit")
+    assert server.returncode == 0
 
 
 @pytest.mark.parametrize("ending", ["shutdown", "end of input", "signal"])
