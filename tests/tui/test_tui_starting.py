@@ -138,3 +138,23 @@ async def test_patches_branches_and_staged_changes_are_opened(repo, tmp_path):
         await person.answer("Approve", "yes")
         await person.settled(state="approved")
         await person.sees("can be committed")
+
+
+@scenario
+async def test_the_screen_follows_a_run_through_its_repair(repo, monkeypatch):
+    go_on = threading.Event()
+    script = [
+        call("Edit", file_path=CART, old_string="sum(prices)", new_string="sum(prices) + 1"),
+        say("Done."),
+        together(say("Mending it."), call("Edit", file_path=CART, old_string=") + 1", new_string=", 0)")),
+        lambda _: go_on.wait(PATIENCE) and say("Mended."),
+    ]
+    with ScriptedModel(script) as model:
+        use(model, monkeypatch)
+        async with at_the_screen(repo) as person:
+            person.burst("tStart at zero\r")
+            await person.sees("from agent")
+            await person.press("3")
+            await person.sees("repair 1 of", "Mending it.")
+            go_on.set()
+            await person.settled(state="pending", verdict="passed")

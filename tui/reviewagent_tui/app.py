@@ -41,6 +41,7 @@ class ReviewApp(App[None]):
         self.register_theme(LIGHT)
         self.theme = LIGHT.name if os.environ.get("REVIEWAGENT_THEME") == "light" else DARK.name
         self._asking_to_quit = False
+        self._last_message = ""
         self._keyboard = Keyboard(self, lambda: self._main.is_preparing)
 
     def get_default_screen(self) -> ReviewScreen:
@@ -70,6 +71,9 @@ class ReviewApp(App[None]):
     ) -> None:
         """Messages quote paths and model output, so none is ever read as markup."""
         text = visible(message[:_LONGEST_MESSAGE]) + "…" * (len(message) > _LONGEST_MESSAGE)
+        if text == self._last_message:
+            self.clear_notifications()  # or a key that is pressed again would fill the screen with it
+        self._last_message = text
         super().notify(text, title=title, severity=severity, timeout=timeout or 4, markup=False)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:

@@ -69,7 +69,9 @@ class Board:
             if revision != self._revision:
                 found = await asyncio.to_thread(self.service.candidates)
                 # What arrives must not take the place of what the person is reading.
-                self.chosen_id = self.chosen.id if self.chosen else None
+                # A chosen run stays chosen, as a repair will give it another candidate.
+                if all(run.id != self.chosen_id for run in self.runs):
+                    self.chosen_id = self.chosen.id if self.chosen else None
                 self._revision, self.candidates = revision, {candidate.id: candidate for candidate in found}
                 self.on_change()
 
@@ -96,7 +98,7 @@ class Board:
             await self.reload()
         finally:
             if run.candidate_id:
-                if self.chosen_id in (run.id, watched):
+                if self.chosen_id in (run.id, watched, *run.proposed):
                     self.chosen_id = run.candidate_id
                 self.runs.remove(run)
             self.on_change()

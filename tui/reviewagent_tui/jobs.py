@@ -37,6 +37,7 @@ class Job:
         self.id = f"run-{next(_numbers)}"
         self.title = title
         self.candidate_id = candidate_id
+        self.proposed: list[str] = []
         self.started = time.monotonic()
         self.activity = "starting"
         self.steps: list[Step] = []
@@ -65,6 +66,9 @@ class Job:
                 self.steps.append(Step("notice", 0, text))
             case events.Proposed(candidate_id):
                 self.candidate_id, self.activity = candidate_id, "verifying"
+                self.proposed.append(candidate_id)
+                # What a repair's checks find has nothing to do with the candidate before it.
+                self.checks, self.suites, self.early_failures = {}, {}, []
             case events.CheckStarted(name):
                 self.checks[name], self.activity = None, "verifying"
             case events.CheckFinished(check):

@@ -76,9 +76,8 @@ async def propose(
 ) -> Candidate:
     run = Job(title, about)
     candidate = await screen.board.perform(run, work)
-    for step in run.steps:
-        if step.kind == "notice":
-            screen.notify(step.text, timeout=10)
+    if notices := dict.fromkeys(step.text for step in run.steps if step.kind == "notice"):
+        screen.notify("\n".join(notices), timeout=10)
     if screen.board.chosen_id != candidate.id:
         screen.notify(f"{(candidate.verdict or 'unverified').capitalize()}: {wording.title(candidate)}")
     return candidate

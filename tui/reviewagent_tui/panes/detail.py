@@ -104,6 +104,9 @@ class Detail(Widget):
             page.fill(
                 evidence_page(entry, run, advising=bool(advising and advising.candidate_id == entry.id))
             )
+        elif self.tab == "agent" and run and any(step.kind != "notice" for step in run.steps):
+            self._page_source = None
+            page.fill(live_page(run), follow=True)
         elif entry != self._page_source:
             self._page_source = entry
             start(self, partial(self._load_page, entry, self.tab), group="page")
