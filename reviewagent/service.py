@@ -102,7 +102,11 @@ class Service:
         return self._desk.objects.tree(tree).read(path)
 
     def log(self, candidate_id: str | None = None) -> list[LogEntry]:
-        return self._desk.audit.entries(self.candidate(candidate_id).id if candidate_id else None)
+        audit = self._desk.audit
+        if not candidate_id:
+            return audit.entries()
+        logged = audit.candidates_starting(candidate_id) if candidate_id.isascii() else []
+        return audit.entries(logged[0] if len(logged) == 1 else self.candidate(candidate_id).id)
 
     def trajectory(self, candidate: Candidate) -> Trajectory | None:
         from reviewagent.agent.trajectory import Trajectory

@@ -94,6 +94,8 @@ def main() -> NoReturn:
     # tests should not wait its turn behind one that is loading bandit.
     gc.set_threshold(50_000)
     sys.setswitchinterval(0.001)
+    # A stream that the caller closed is None.
+    sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -108,7 +110,7 @@ def main() -> NoReturn:
     except ReviewAgentError as error:
         status = _fail(error)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_stdout()
         status = 1
     except OSError as error:
         status = _fail(
@@ -127,4 +129,13 @@ def main() -> NoReturn:
 def _fail(error: ReviewAgentError) -> int:
     from reviewagent.cli.output import report_failure
 
-    return report_failure(error, as_json="--json" in sys.argv[1:])
+    try:
+        sys.stdout.flush()
+        return report_failure(error, as_json="--json" in sys.argv[1:])
+    except OSError:
+        _discard_stdout()  # it is a closed pipe, or a file on a full disk
+        return report_failure(error, as_json=False)
+
+
+def _discard_stdout() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

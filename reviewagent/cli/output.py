@@ -28,7 +28,7 @@ def open_service() -> Service:
 
 
 def print_json(document: dict[str, Any]) -> None:
-    print(json.dumps({"schema": SCHEMA, **document}, indent=2))
+    print(json.dumps({"schema": SCHEMA, **document}, indent=2), flush=True)
 
 
 def report_failure(error: ReviewAgentError, *, as_json: bool) -> int:

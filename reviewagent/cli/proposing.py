@@ -45,12 +45,14 @@ def conclude(service: Service, candidate: Candidate, *, as_json: bool, may_ask: 
     return VERDICT_STATUS[candidate.verdict]
 
 
-def _read(name: str) -> bytes:
+def _read(name: str, hint: str = "") -> bytes:
     try:
         with open(0 if name == "-" else name, "rb", closefd=name != "-") as file:
             return file.read(MOST_BYTES + 1)
     except OSError as error:
-        raise InputError("unreadable", f"Cannot read {name}: {error.strerror}. Check the path.") from None
+        raise InputError(
+            "unreadable", f"Cannot read {name}: {error.strerror}. Check the path.{hint}"
+        ) from None
 
 
 @click.command("fix")
@@ -148,7 +150,7 @@ def review_command(
     if base and not branch:
         raise click.UsageError("--base goes with --branch.")
     service = open_service()
-    text = _read(patch) if patch else b""
+    text = _read(patch, " A branch or a commit goes after --branch.") if patch else b""
     with watching() as monitor:
         if patch:
             candidate = service.review_patch(

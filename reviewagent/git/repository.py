@@ -65,6 +65,8 @@ class Repository:
         )
         if not found:
             message = f"There is no branch or commit `{revision}`. `git branch --all` lists the branches."
+            if ".." in revision:
+                message = f"`{revision}` is a range. Give its end to --branch, and its start to --base."
             raise InputError("unknown-ref", message)
         return found
 
@@ -100,6 +102,11 @@ class Repository:
             if unmerged := git.fields("ls-files", "-z", "--unmerged"):
                 raise unresolved_conflict(unmerged[0].split("\t", 1)[1])
             return git.line("-c", "core.splitIndex=false", "write-tree")
+
+    def submodule_commit(self, path: str) -> str | None:
+        """What is checked out there, which may not be what the index records."""
+        folder = self.root / path
+        return Git(folder).maybe("rev-parse", "--verify", "HEAD") if (folder / ".git").exists() else None
 
     def ignored(self) -> list[str]:
         """Ignored files, and folders that are ignored whole (these end in a slash)."""

@@ -57,7 +57,9 @@ def _listed(repository: Repository) -> tuple[set[str], dict[str, Entry | None]]:
         tag, mode, oid, stage = meta.split(" ")
         if stage != "0":
             raise unresolved_conflict(path)
-        if mode == SUBMODULE or (tag == "S" and not os.path.lexists(repository.root / path)):
+        if mode == SUBMODULE:
+            from_index[path] = Entry(mode, repository.submodule_commit(path) or oid)
+        elif tag == "S" and not os.path.lexists(repository.root / path):
             from_index[path] = Entry(mode, oid)
         else:
             on_disk.add(path)

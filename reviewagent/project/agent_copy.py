@@ -109,6 +109,8 @@ def collect(repository: Repository, checkout: Checkout, start: Tree) -> Work:
     def is_work(path: str) -> bool:
         if path in mounted or os.path.basename(path).lower() == ".git":
             return False
+        if path in entries and entries[path].mode == SUBMODULE:
+            return False
         is_litter = _LITTER.fullmatch(path) or os.path.exists(checkout.files / path / "pyvenv.cfg")
         return path in known or not is_litter
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reviewagent.errors import InputError
-from reviewagent.git.objects import Tree
+from reviewagent.git.objects import SUBMODULE, Tree
 from reviewagent.git.repository import Repository
 from reviewagent.project import installed
 from reviewagent.project.installed import InstalledCopy
@@ -93,6 +93,7 @@ def discover_environment(
         ],
         sorted(variables.items()),
         settings.relaxed,
+        *(repository.submodule_commit(p) for p, entry in base.entries.items() if entry.mode == SUBMODULE),
     )
     found = Environment(project, root, interpreter, tuple(mounts), (), variables, fingerprint)
     everywhere = (

@@ -129,16 +129,33 @@ def find_interpreter(configured: str | None, folders: list[Path], project_name: 
 def _environments(folders: list[Path], project_name: str | None) -> Iterator[Path]:
     for folder in folders:
         yield from (folder / name for name in _USUAL_FOLDERS)
-    active = os.environ.get("VIRTUAL_ENV")
-    # Our own environment is active under pre-commit or `uv run`, and says nothing about the project.
+    active = _active_environment()
+    # Our own environment is active under `uv run`, and may say nothing about the project.
     if active and Path(active).resolve() != Path(sys.prefix).resolve():
         yield Path(active)
-    if project_name:
-        yield from _poetry_environments(folders[0], project_name)
+    for folder in folders if project_name else ():
+        yield from _poetry_environments(folder, project_name or "")
     if conda := os.environ.get("CONDA_PREFIX"):
         yield Path(conda)
-    if active and "PRE_COMMIT" not in os.environ:
+    if active:
         yield Path(active)
+
+
+def _is_the_frameworks(prefix: Path) -> bool:
+    return any(prefix.glob(".install_state_v*"))
+
+
+def _users_path() -> list[str]:
+    """The pre-commit framework puts the hook's own environment ahead of what the user had."""
+    return [folder for folder in os.get_exec_path() if not _is_the_frameworks(Path(folder).parent)]
+
+
+def _active_environment() -> str | None:
+    active = os.environ.get("VIRTUAL_ENV")
+    if not active or not _is_the_frameworks(Path(active)):
+        return active
+    python = shutil.which("python3", path=os.pathsep.join(_users_path()))
+    return str(prefix) if python and _venv_config(prefix := Path(python).parent.parent) else None
 
 
 def _poetry_environments(folder: Path, name: str) -> list[Path]:
@@ -153,7 +170,7 @@ def _poetry_environments(folder: Path, name: str) -> list[Path]:
 
 
 def _on_path(name: str) -> Path | None:
-    found = shutil.which(name)
+    found = shutil.which(name, path=os.pathsep.join(_users_path()))
     if not found or "shims" not in Path(found).parts:
         return Path(found).absolute() if found else None
     # A version manager's shim is a script. With -S the real one reads no .pth file.

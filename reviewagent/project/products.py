@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from reviewagent.git.command import Git
 from reviewagent.git.merge import parents
 from reviewagent.git.objects import SUBMODULE, Tree
 from reviewagent.project.installed import InstalledCopy
@@ -36,7 +37,8 @@ def build_products(
             path = f"{copy.path}/{file.relative_to(copy.location).as_posix()}"
             if _PRODUCT.search(path) and path not in base.entries:
                 found[root / path] = file
-    found |= {root / path: root / path for path, entry in base.entries.items() if entry.mode == SUBMODULE}
+    for submodule in (root / path for path, entry in base.entries.items() if entry.mode == SUBMODULE):
+        found |= {part: part for part in _without(submodule, _private_files(submodule))}
     for target, source in sorted(found.items()):
         is_compiled = bool(_COMPILED.search(source.name))
         # As libz.so to libz.so.1. Any other link could lead to a secret.
@@ -63,3 +65,33 @@ def _within(root: Path, base: Tree, folder: str, *, rebuilt: bool) -> Iterator[P
         if products and wanted is _PRODUCT and "__init__.py" in files:
             products.append("__init__.py")
         yield from (Path(place, file) for file in products)
+
+
+def _private_files(submodule: Path) -> set[Path]:
+    """Its ignored files, and those of its own submodules, are no more for the sandbox than the project's."""
+    if not (submodule / ".git").exists():
+        return set()
+    git = Git(submodule)
+    ignored = git.fields("ls-files", "-z", "-oi", "--exclude-standard", "--directory")
+    # A folder whose files are each ignored is listed beside them.
+    holders = {folder for path in ignored for folder in parents(path.rstrip("/"))}
+    private = {
+        submodule / path
+        for path in ignored
+        if not (_PRODUCT.search(path) or "__pycache__" in path or path.rstrip("/") in holders)
+    }
+    if (submodule / ".git").is_dir():
+        private.add(submodule / ".git")
+    for row in git.fields("ls-files", "-z", "--stage") if (submodule / ".gitmodules").exists() else ():
+        if row.startswith(SUBMODULE):
+            private |= _private_files(submodule / row.partition("\t")[2])
+    return private
+
+
+def _without(path: Path, private: set[Path]) -> Iterator[Path]:
+    """The fewest files and folders that hold all of `path` but the private ones."""
+    if not (inside := {file for file in private if file.is_relative_to(path)}):
+        yield path
+    elif path not in inside:
+        for child in path.iterdir():
+            yield from _without(child, inside)

@@ -37,6 +37,11 @@ class AuditLog:
         row = (time.time(), action, candidate.id, json.dumps(details))
         self._database.query("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?)", row)
 
+    def candidates_starting(self, prefix: str) -> list[str]:
+        """The log outlives the candidates that `gc` removes."""
+        statement = "SELECT DISTINCT candidate FROM audit WHERE substr(candidate, 1, ?) = ?"
+        return [row[0] for row in self._database.query(statement, (len(prefix), prefix.lower()))]
+
     def entries(self, candidate_id: str | None = None) -> list[LogEntry]:
         """Oldest first."""
         statement = "SELECT time, action, candidate, details FROM audit WHERE coalesce(candidate = ?, 1)"

@@ -69,7 +69,10 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            message = f"Cannot use {self._path}: {error}. Check its permissions and the free disk space."
+            step = "Check its permissions and the free disk space."
+            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                step = "Move its folder aside to start afresh; your own files are not affected."
+            message = f"Cannot use {self._path}: {error}. {step}"
             raise UnavailableError("store-failed", message) from None
 
     def query(self, statement: str, values: Sequence[object] = ()) -> list[Any]:

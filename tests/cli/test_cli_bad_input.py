@@ -2,10 +2,11 @@
 
 import shutil
 import socket
+import subprocess
 
 import pytest
 from driving import candidates
-from support.repo import GOOD, Repo
+from support.repo import GOOD, REVIEWAGENT, Repo
 
 from reviewagent.errors import InputError
 from reviewagent.settings.policy import load_policy
@@ -38,6 +39,8 @@ def test_bad_arguments(repo):
         (["review"], "Give one of PATCH, --branch"),
         (["review", "missing.patch"], "Cannot read missing.patch: No such file or directory."),
         (["review", "--branch", "nowhere"], "There is no branch or commit `nowhere`."),
+        (["review", "--branch", "main..work"], "is a range"),
+        (["review", "main"], "goes after --branch"),
         (["review", "--staged"], "Nothing is staged."),
         (["scan", "nowhere"], "nowhere is not a file or folder of this repository"),
         (["fix"], "Say what to do"),
@@ -131,3 +134,17 @@ def test_no_usable_sandbox(repo, tmp_path):
     message = refused(repo, 3, "review", "-", stdin=patch, env=env)
     assert "cannot start (bwrap: setting up uid map: Permission denied)" in message
     assert "/etc/apparmor.d/bwrap" in message
+
+
+@pytest.mark.parametrize(
+    ("redirect", "status"), [("--json >/dev/full", 3), (">/dev/full", 3), (">&- 2>&-", 0)]
+)
+def test_output_that_cannot_be_written(bare_repo, redirect, status):
+    command = ["sh", "-c", f'"$@" list {redirect}', "sh", *REVIEWAGENT]
+    done = subprocess.run(command, cwd=bare_repo.root, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (status, bool(status)), done.stderr
+
+
+def test_a_damaged_store(bare_repo):
+    outcome = bare_repo.write({".git/reviewagent/store.sqlite": "not SQLite" * 99}).cli("list")
+    assert outcome.status == 3 and "Move its folder aside" in outcome.err

@@ -4,8 +4,10 @@ import os
 
 import pytest
 from driving import failure
-from support.repo import BROKEN, GOOD, INSECURE, SHOP
+from support.environments import make_venv
+from support.repo import BROKEN, GOOD, INSECURE, SHOP, Repo
 
+from reviewagent.project.interpreter import find_interpreter
 from reviewagent.workflow.desk import Desk
 from reviewagent.workflow.proposals import from_patch, register
 
@@ -71,3 +73,29 @@ def test_many_failing_tests_leave_room_for_a_security_finding(repo):
     repo.commit({"tests/test_many.py": f"from shop.cart import total\n{tests}"})
     screen = repo.cli("review", "-", stdin=repo.patch({**BROKEN, **INSECURE})).out
     assert screen.count("tests/regression") == 3 and "and 10 more" in screen and "rules.py:2" in screen
+
+
+def test_a_submodule_shows_no_secret_and_its_move_is_a_change(repo):
+    repo.git("clone", "--quiet", ".", "../library")
+    repo.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", "../library", "library")
+    test = """
+        from os.path import exists
+
+        def test_library():
+            assert exists("library/src/shop/cart.py") and exists("library/README.md")
+            assert not exists("library/.env") and not exists("library/src/.env")
+        """
+    repo.commit({"tests/test_library.py": test, "pytest.ini": "[pytest]\ntestpaths = tests\n"})
+    library = Repo(repo.root / "library").write({".env": "KEY=1", "src/.env": "KEY=2"})
+    assert repo.review(GOOD).checks[0].summary == "3 passed"
+    library.commit(GOOD)
+    moved = repo.cli("review", "--working-tree", "--json").json
+    assert (moved["files"], moved["verdict"]) == (["library"], "blocked")
+
+
+def test_the_environment_that_was_active_before_the_pre_commit_framework_took_over(tmp_path, monkeypatch):
+    users, hooks = (make_venv(tmp_path / name, packages=()) for name in ("users", "hooks"))
+    (hooks / ".install_state_v2").touch()
+    monkeypatch.setenv("VIRTUAL_ENV", str(hooks))
+    monkeypatch.setenv("PATH", f"{hooks}/bin:{users}/bin:{os.environ['PATH']}")
+    assert find_interpreter(None, [tmp_path], None).executable == users / "bin/python"

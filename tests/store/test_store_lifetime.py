@@ -124,7 +124,7 @@ def test_gc_frees_what_is_old_and_keeps_what_is_waiting(repo, monkeypatch):
     with repo.service() as service:
         assert {candidate.id for candidate in service.candidates()} == {waiting.id, approved.id}
         assert b"eval(text)" in service.patch(waiting) and service.file(waiting.base, CART)
-        assert [entry.action for entry in service.log() if entry.candidate == done.id][-2:] == [
+        assert [entry.action for entry in service.log(done.id[:8])][-2:] == [
             "applied",
             "removed",
         ]
