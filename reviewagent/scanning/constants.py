@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from itertools import pairwise
 
 from reviewagent.scanning.scopes import Scopes, Variable
 
@@ -28,7 +29,7 @@ class Constants:
             case None | ast.Constant() | ast.Compare():
                 return True
             case ast.Name() if variable := self._scopes.variable(node):
-                return self.holds_constant(variable)
+                return self.holds_constant(variable) or self._is_listed(node, variable)
             case ast.Attribute() if node.attr.isupper() and (variable := self._scopes.variable(node)):
                 return self.holds_constant(variable)
             case ast.Tuple() | ast.List() | ast.Dict() if any(map(_is_mutable, ast.iter_child_nodes(node))):
@@ -73,6 +74,32 @@ class Constants:
         if not answer or not self._open:
             self._known[variable] = answer
         return answer
+
+    def _is_listed(self, use: ast.Name, variable: Variable) -> bool:
+        """Whether the code gets here only if the name's value is one of a fixed list."""
+        for inner, outer in pairwise([use, *self._scopes.ancestors(use)]):
+            body = getattr(outer, "body", None)
+            if isinstance(body, list) and inner in body:
+                earlier = body[: body.index(inner)]
+                tests = [(s.test, ast.NotIn) for s in earlier if isinstance(s, ast.If) and _leaves(s.body)]
+                for test, operator in [
+                    *tests,
+                    *([(outer.test, ast.In)] if isinstance(outer, ast.If) else []),
+                ]:
+                    is_last_value = all(getattr(b.node, "lineno", 0) < test.lineno for b in variable.bindings)
+                    if is_last_value and self._tests_membership(test, operator, variable):
+                        return True
+            if isinstance(outer, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+                break
+        return False
+
+    def _tests_membership(self, test: ast.expr, operator: type[ast.cmpop], variable: Variable) -> bool:
+        match test:
+            case ast.BoolOp(joiner, parts) if isinstance(joiner, ast.And if operator is ast.In else ast.Or):
+                return any(self._tests_membership(part, operator, variable) for part in parts)
+            case ast.Compare(ast.Name() as name, [asked], [listed]) if isinstance(asked, operator):
+                return self._scopes.variable(name) is variable and self.is_constant(listed)
+        return False
 
     def _returns_constant(self, call: ast.Call) -> bool:
         arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
@@ -124,6 +151,13 @@ class Constants:
         return isinstance(
             parent, ast.If | ast.While | ast.For | ast.comprehension | ast.Compare | ast.UnaryOp | ast.BinOp
         )
+
+
+def _leaves(body: list[ast.stmt]) -> bool:
+    match body[-1]:
+        case ast.Expr(ast.Call(ast.Name("abort") | ast.Attribute(attr="abort"))):
+            return True
+    return isinstance(body[-1], ast.Raise | ast.Return | ast.Continue)
 
 
 def _is_mutable(node: ast.AST) -> bool:

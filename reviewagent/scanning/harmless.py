@@ -10,6 +10,8 @@ from reviewagent.scanning.scopes import Scopes
 _SHELL_AND_MARKUP_RULES = frozenset({"B602", "B605", "B308", "B703", "B704"})
 _MESSAGE_METHODS = frozenset({"debug", "info", "warning", "warn", "error", "exception", "critical"})
 _MESSAGE_FUNCTIONS = frozenset({"click.echo", "click.secho", "click.prompt", "click.confirm"})
+_SERIALISERS = frozenset({"pickle.dumps", "marshal.dumps"})
+_SAFE_LOADERS = frozenset({"yaml.SafeLoader", "yaml.CSafeLoader", "yaml.BaseLoader", "yaml.CBaseLoader"})
 _SAFE_TEMPORARY_FILES = frozenset(
     f"tempfile.{name}"
     for name in ("mkstemp", "mkdtemp", "TemporaryFile", "NamedTemporaryFile", "TemporaryDirectory")
@@ -31,6 +33,14 @@ def why_harmless(rule: str, node: ast.AST, scopes: Scopes, constants: Constants)
                 return "tempfile chooses the name"
         case "B202", ast.Call(func=ast.Attribute(value=archive)) if _is_zip_file(archive, scopes):
             return "zipfile keeps its members inside the folder by itself"
+        case "B301" | "B302", ast.Call(args=[ast.Call(func=writer)]) if (
+            scopes.imported_name(writer) in _SERIALISERS
+        ):
+            return "it loads only what it has just written"
+        case "B506", ast.Call(args=[_, loader]) | ast.Call(keywords=[ast.keyword("Loader", loader)]) if (
+            _is_safe_loader(loader, scopes, frozenset())
+        ):
+            return "the loader derives from the safe one"
         case "B310", ast.Call(args=[url, *_]) if _is_web_address(url, scopes, frozenset()):
             return "the scheme is fixed to HTTP or HTTPS"
         case _, ast.Call(args=[text, *_]) if rule in _SHELL_AND_MARKUP_RULES and constants.is_constant(text):
@@ -53,6 +63,23 @@ def _is_zip_file(node: ast.AST | None, scopes: Scopes) -> bool:
         opened = (getattr(scopes.parents[b.node], "context_expr", b.value) for b in variable.bindings)
         return all(isinstance(value, ast.Call) and _is_zip_file(value, scopes) for value in opened)
     return isinstance(node, ast.Call) and scopes.imported_name(node.func) == "zipfile.ZipFile"
+
+
+def _is_safe_loader(node: ast.AST | None, scopes: Scopes, followed: frozenset[ast.AST]) -> bool:
+    if node is None or node in followed:
+        return False
+    followed |= {node}
+    match node:
+        case ast.ClassDef(bases=[base]):
+            return _is_safe_loader(base, scopes, followed)
+        case ast.Call(ast.Name("getattr"), [_, ast.Constant("CSafeLoader"), fallback]):
+            return _is_safe_loader(fallback, scopes, followed)
+        case ast.Name() if variable := scopes.variable(node):
+            return all(
+                each.imported in _SAFE_LOADERS or _is_safe_loader(each.value or each.node, scopes, followed)
+                for each in variable.bindings
+            )
+    return scopes.imported_name(node) in _SAFE_LOADERS
 
 
 def _is_message(user: ast.AST, scopes: Scopes) -> bool:

@@ -1,7 +1,6 @@
 """Write a module's own helpers out where they are called, so that taint rules can follow data into them.
 
 Semgrep follows data within one function only, and a view rarely opens the file or runs the query itself.
-It also loses track at a slice, as in `self.path[1:]`, so each slice is replaced by the whole.
 """
 
 from __future__ import annotations
@@ -10,153 +9,168 @@ import ast
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+from reviewagent.scanning.helpers import Function, Helper, Helpers, functions_of
 from reviewagent.scanning.plain_form import copy_tree
+from reviewagent.scanning.plain_sources import PlainSources
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
-_HANDLES_REQUESTS = re.compile(
+_HAS_TAINT_SOURCES = re.compile(
     r"(?<!os\.)\benviron\b|QUERY_STRING|PATH_INFO|\brequest\.(?!urlopen|Request)|RequestHandler|\b(flask|fastapi|starlette)\b"
-    r"|\.(namelist|infolist|getmembers|getnames)\("
+    r"|\(\s*(self, )?request,|\.(namelist|infolist|getmembers|getnames)\(|\bhmac\.(new|digest)\("
 )
-_DEEPEST, _LONGEST_LINES, _MOST_CALLS = 2, 60, 100
-# Code inside these runs later, or only sometimes, so it cannot be moved before its statement.
-_DEFERRED = (ast.Lambda, ast.IfExp, ast.BoolOp, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_BRANCHING = (ast.If, ast.Match, ast.For, ast.While, ast.Try, ast.Assert, *_DEFERRED)
+_DEEPEST, _MOST_CALLS = 3, 100
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
-def with_helpers_inlined(text: str, tree: ast.Module) -> ast.Module | None:
-    """The imports, and the definitions that this changes. None if there are none. Nodes keep their places."""
-    if not _HANDLES_REQUESTS.search(text):
+@dataclass(frozen=True)
+class Inlined:
+    # The imports, and the definitions that have changed. Nodes keep their places.
+    module: ast.Module
+    # The lines of functions that leave a check to a helper. Without its text, they look unguarded.
+    guarded_lines: frozenset[int]
+
+
+@dataclass(frozen=True)
+class _Place:
+    methods: dict[str, Function]
+    callers: tuple[Function, ...]
+
+
+def with_helpers_inlined(text: str, tree: ast.Module) -> Inlined | None:
+    """None if that changes nothing."""
+    if not _HAS_TAINT_SOURCES.search(text):
         return None
     module: ast.Module = copy_tree(tree)
-    inliner, kept, any_changed = _Inliner(tree), [], False
+    inliner, plain, kept, any_changed = _Inliner(tree), PlainSources(tree), [], False
     for original, statement in zip(tree.body, module.body, strict=True):
-        before = inliner.calls
-        if isinstance(statement, _Function):
-            statement.body = inliner.block(statement.body, {}, [statement.name])
+        before = inliner.calls + plain.changes
+        if isinstance(statement, Function):
+            statement.body = inliner.block(statement.body, _Place({}, (statement,)))
         elif isinstance(statement, ast.ClassDef) and isinstance(original, ast.ClassDef):
-            methods = _functions_of(original)
-            for method in _functions_of(statement).values():
-                method.body = inliner.block(method.body, methods, [method.name])
-        slices = _WithoutSlices()
-        slices.visit(statement)
-        is_changed = inliner.calls > before or slices.found
+            for method in functions_of(statement).values():
+                method.body = inliner.block(method.body, _Place(functions_of(original), (method,)))
+        plain.visit(statement)
+        is_changed = inliner.calls + plain.changes > before
         any_changed = any_changed or is_changed
-        if is_changed or not isinstance(statement, _Function | ast.ClassDef):
+        if is_changed or not isinstance(statement, Function | ast.ClassDef):
             kept.append(statement)
-    return ast.Module(kept, []) if any_changed else None
-
-
-def _functions_of(owner: ast.Module | ast.ClassDef) -> dict[str, _Function]:
-    return {node.name: node for node in owner.body if isinstance(node, _Function)}
+    return Inlined(ast.Module(kept, []), frozenset(inliner.guarded_lines)) if any_changed else None
 
 
 class _Inliner:
     def __init__(self, module: ast.Module) -> None:
-        self._functions = _functions_of(module)
+        self._helpers = Helpers(module)
         self.calls = 0
+        self.guarded_lines: set[int] = set()
 
-    def block(
-        self, statements: list[ast.stmt], methods: dict[str, _Function], callers: list[str]
-    ) -> list[ast.stmt]:
+    def block(self, statements: list[ast.stmt], place: _Place) -> list[ast.stmt]:
         result = []
         for statement in statements:
-            if isinstance(statement, ast.Assign | ast.AnnAssign | ast.Expr | ast.Return | ast.With):
-                for call in list(_calls_in(statement)):
-                    result += self._expand(call, statement, methods, callers)
-            for holder in (statement, *getattr(statement, "handlers", ())):
+            if not isinstance(statement, Function | ast.ClassDef):
+                for call, preamble in list(_calls_in(statement, ())):
+                    if expanded := self._expand(call, statement, place):
+                        result += [*copy_tree(list(preamble)), *expanded]
+            for holder in (statement, *getattr(statement, "handlers", ()), *getattr(statement, "cases", ())):
                 for name in ("body", "orelse", "finalbody"):
                     if isinstance(inner := getattr(holder, name, None), list):
-                        setattr(holder, name, self.block(inner, methods, callers))
+                        setattr(holder, name, self.block(inner, place))
             result.append(statement)
         return result
 
-    def _expand(
-        self, call: ast.Call, statement: ast.stmt, methods: dict[str, _Function], callers: list[str]
-    ) -> list[ast.stmt]:
-        helper, arguments = self._resolve(call, methods)
-        if not helper or helper.name in callers or len(callers) > _DEEPEST or self.calls >= _MOST_CALLS:
+    def _expand(self, call: ast.Call, statement: ast.stmt, place: _Place) -> list[ast.stmt]:
+        helper = self._helpers.called_by(call, place.methods)
+        if not helper or len(place.callers) > _DEEPEST or self.calls >= _MOST_CALLS:
+            return []
+        if any(caller.lineno == helper.definition.lineno for caller in place.callers):
             return []
         self.calls += 1
-        answer = f"answer_{self.calls}"
-        body = _instantiated(helper, arguments, f"_{self.calls}", answer, call)
-        # A helper that branches may be a check that we cannot judge, so what it returns stays trusted.
-        if not any(map(_may_check, ast.walk(helper))):
+        answer = f"{helper.definition.name}_answer_{self.calls}"
+        body = _instantiated(helper, f"_{self.calls}", answer, call)
+        body = self.block(body, _Place(helper.siblings, (*place.callers, helper.definition)))
+        is_condition = _is_condition(call, statement)
+        # What a helper returns stays trusted if it may be a check that we cannot judge.
+        if not helper.may_check(is_condition=is_condition):
             _Replace(call, ast.copy_location(ast.Name(answer, ast.Load()), call)).visit(statement)
-        return self.block(body, methods, [*callers, helper.name])
-
-    def _resolve(
-        self, call: ast.Call, methods: dict[str, _Function]
-    ) -> tuple[_Function | None, dict[str, ast.expr]]:
-        given = list(call.args)
-        match call.func:
-            case ast.Name(name):
-                helper = self._functions.get(name)
-            case ast.Attribute(ast.Name("self") as owner, name):
-                helper, given = methods.get(name), [owner, *given]
-            case _:
-                helper = None
-        if not helper or helper.decorator_list or (helper.end_lineno or 0) - helper.lineno > _LONGEST_LINES:
-            return None, {}
-        if any(isinstance(argument, ast.Starred) for argument in given):
-            return None, {}
-        names = (parameter.arg for parameter in (*helper.args.posonlyargs, *helper.args.args))
-        return helper, dict(zip(names, given, strict=False)) | {
-            k.arg: k.value for k in call.keywords if k.arg
-        }
+        elif is_condition and helper.is_a_check:
+            view = place.callers[0]
+            self.guarded_lines.update(range(view.lineno, (view.end_lineno or view.lineno) + 1))
+            for argument in call.args:
+                guard = ast.Call(ast.Name("validate", ast.Load()), [copy_tree(argument)], [])
+                body.append(ast.copy_location(ast.Expr(guard), call))
+        return body
 
 
-def _may_check(node: ast.AST) -> bool:
-    match node:
-        case ast.BoolOp(ast.Or(), [*_, ast.Constant() | ast.Name() | ast.Attribute()]):
-            return False  # only a default, as in `given or "/"`
-    return isinstance(node, _BRANCHING)
+def _is_condition(call: ast.Call, statement: ast.stmt) -> bool:
+    """Whether it is called to be tested, or only for what it may raise."""
+    tests = [node.test for node in ast.walk(statement) if isinstance(node, ast.If | ast.IfExp | ast.Assert)]
+    tests += [statement.value] if isinstance(statement, ast.Expr) else []
+    while tests:
+        match tests.pop():
+            case ast.UnaryOp(operand=inner) | ast.Await(inner):
+                tests.append(inner)
+            case ast.BoolOp(values=parts):
+                tests += parts
+            case test if test is call:
+                return True
+    return False
 
 
-def _calls_in(node: ast.AST) -> Iterator[ast.Call]:
-    """Innermost first, as they are evaluated."""
+def _calls_in(
+    node: ast.AST, preamble: tuple[ast.stmt, ...]
+) -> Iterator[tuple[ast.Call, tuple[ast.stmt, ...]]]:
+    """Innermost first, as they are evaluated. Each comes with what is bound or tested before it runs."""
+    if isinstance(node, _COMPREHENSIONS):
+        for loop in node.generators:
+            preamble += (ast.copy_location(ast.Assign([loop.target], loop.iter), node),)
+            preamble += tuple(ast.copy_location(ast.Expr(test), test) for test in loop.ifs)
     for child in ast.iter_child_nodes(node):
-        if not isinstance(child, (ast.stmt, *_DEFERRED)):
-            yield from _calls_in(child)
+        if not isinstance(child, ast.stmt | ast.Lambda):
+            yield from _calls_in(child, preamble)
+        is_test = isinstance(node, ast.BoolOp) or (isinstance(node, ast.IfExp) and child is node.test)
+        if is_test and isinstance(child, ast.expr):
+            preamble += (ast.copy_location(ast.Expr(child), child),)
     if isinstance(node, ast.Call):
-        yield node
+        yield node, preamble
 
 
-def _instantiated(
-    helper: _Function, arguments: dict[str, ast.expr], suffix: str, answer: str, call: ast.Call
-) -> list[ast.stmt]:
-    body: list[ast.stmt] = copy_tree(helper.body)
+def _instantiated(helper: Helper, suffix: str, answer: str, call: ast.Call) -> list[ast.stmt]:
+    body: list[ast.stmt] = copy_tree(helper.definition.body)
     nodes = list(itertools.chain.from_iterable(map(ast.walk, body)))
     assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    parameters = {node.arg for node in ast.walk(helper.args) if isinstance(node, ast.arg)}
+    parameters = {node.arg for node in ast.walk(helper.definition.args) if isinstance(node, ast.arg)}
     # A plain name is passed as itself, so that the helper's checks on it count for the caller too.
     same = {
         name: value.id
-        for name, value in arguments.items()
+        for name, value in helper.arguments.items()
         if isinstance(value, ast.Name) and name not in assigned
     }
+    same |= dict.fromkeys(parameters & {"self"}, "self")  # so that its own calls of methods are found
     for node in nodes:
         if isinstance(node, ast.Name) and node.id in assigned | parameters:
             node.id = same.get(node.id, node.id + suffix)
-    if isinstance(last := body[-1], ast.With):
-        last.body[-1] = _without_return(last.body[-1], answer)
-    body[-1] = _without_return(body[-1], answer)
-    passed = [
-        _assign(name + suffix, copy_tree(value), call)
-        for name, value in arguments.items()
+    passed: list[ast.stmt] = [
+        ast.copy_location(ast.Assign([ast.Name(name + suffix, ast.Store())], copy_tree(value)), call)
+        for name, value in helper.arguments.items()
         if name not in same
     ]
-    return [*passed, *body]
+    return [*passed, *map(_WithoutReturns(answer).visit, body)]
 
 
-def _without_return(statement: ast.stmt, answer: str) -> ast.stmt:
-    if isinstance(statement, ast.Return):
-        return _assign(answer, statement.value or ast.Constant(None), statement)
-    return statement
+class _WithoutReturns(ast.NodeTransformer):
+    """Each returned value is added to the answer, which is then tainted if any of them is."""
 
+    def __init__(self, answer: str) -> None:
+        self._answer = answer
+        self._is_first = True
 
-def _assign(name: str, value: ast.expr, place: ast.AST) -> ast.stmt:
-    return ast.copy_location(ast.Assign([ast.Name(name, ast.Store())], value), place)
+    def visit(self, node: ast.AST) -> ast.AST:
+        if not isinstance(node, ast.Return):
+            return node if isinstance(node, Function) else self.generic_visit(node)
+        target, value = ast.Name(self._answer, ast.Store()), node.value or ast.Constant(None)
+        stored = ast.Assign([target], value) if self._is_first else ast.AugAssign(target, ast.Add(), value)
+        self._is_first = False
+        return ast.copy_location(stored, node)
 
 
 class _Replace(ast.NodeTransformer):
@@ -165,13 +179,3 @@ class _Replace(ast.NodeTransformer):
 
     def visit(self, node: ast.AST) -> ast.AST:
         return self._new if node is self._old else self.generic_visit(node)
-
-
-class _WithoutSlices(ast.NodeTransformer):
-    found = False
-
-    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
-        self.generic_visit(node)
-        is_slice = isinstance(node.slice, ast.Slice) and isinstance(node.ctx, ast.Load)
-        self.found = self.found or is_slice
-        return node.value if is_slice else node

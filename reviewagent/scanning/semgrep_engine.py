@@ -31,6 +31,8 @@ class _Reading:
     rules: list[Rule]
     plain: PlainForm | None = None
     outcome: Outcome = field(default_factory=Outcome)
+    # Where this reading knows better than the file as it is written.
+    guarded_lines: frozenset[int] = frozenset()
 
     def original_span(self, span: Span) -> Span:
         return self.plain.original_span(span) if self.plain else span
@@ -61,27 +63,38 @@ def find_hits(rules: Sequence[Rule], sources: Sequence[Source], monitor: Monitor
     found = []
     for group in by_source:
         monitor.raise_if_cancelled()
-        twins = [inlined[id(reading)] for reading in group if id(reading) in inlined]
-        for twin in twins:
-            twin.outcome.matches = [
-                m for m in twin.outcome.matches if m.rule.definition.get("mode") == "taint"
-            ]
-        hits = [hit for twin in twins for hit in _matches(twin)]
+        pairs = [(reading, inlined[id(reading)]) for reading in group if id(reading) in inlined]
+        for reading, twin in pairs:
+            _divide_matches(reading, twin)
+        hits = [hit for _, twin in pairs for hit in _matches(twin)]
         hits += [hit for reading in group for hit in (*_gaps(reading), *_matches(reading))]
         found.append(list({(hit.rule, hit.span): hit for hit in hits}.values()))
     return found
 
 
 def _through_helpers(reading: _Reading) -> _Reading | None:
-    """A second reading that only adds matches: whatever goes wrong with it, the first one stands."""
+    """A second reading, for the taint rules. Whatever goes wrong with it, the first one stands."""
     source = reading.source
-    tree = (
-        with_helpers_inlined(source.text, source.tree) if reading.language == PYTHON and source.tree else None
-    )
-    try:
-        return _Reading(source, PYTHON, reading.rules, PlainForm(tree)) if tree else None
-    except SyntaxError:
+    if reading.language != PYTHON or not source.tree:
         return None
+    try:
+        if inlined := with_helpers_inlined(source.text, source.tree):
+            plain = PlainForm(inlined.module)
+            return _Reading(source, PYTHON, reading.rules, plain, guarded_lines=inlined.guarded_lines)
+    except (SyntaxError, RecursionError):
+        pass
+    return None
+
+
+def _divide_matches(reading: _Reading, twin: _Reading) -> None:
+    twin.outcome.matches = [m for m in twin.outcome.matches if m.rule.definition.get("mode") == "taint"]
+    if not (twin.outcome.unparsed or twin.outcome.skipped or twin.outcome.abandoned):
+        reading.outcome.matches = [
+            match
+            for match in reading.outcome.matches
+            if not match.rule.id.startswith(("request-", "archive-member"))
+            or reading.original_span(match.span).line not in twin.guarded_lines
+        ]
 
 
 def _readings(rules: Sequence[Rule], source: Source) -> list[_Reading]:

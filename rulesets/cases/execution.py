@@ -71,3 +71,10 @@ def quoted(name):
     command = f"show {shlex.quote(name)} | sort"
     # ok: shell-dash-c
     subprocess.run(["bash", "-c", command])
+
+
+def remote(host, folder):
+    # ruleid: remote-shell-command
+    subprocess.run(["ssh", host, f"ls {folder}"])
+    # ok: remote-shell-command
+    subprocess.run(["ssh", f"deploy@{host}", "uptime"])

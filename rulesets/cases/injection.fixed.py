@@ -63,3 +63,12 @@ def ordered_by_known_column(cursor, order):
     # ok: sql-clause-appended
     query += f" ORDER BY {order}"
     return cursor.execute(query)
+
+
+def by_filters(cursor, filters):
+    conditions = " AND ".join(f"{column} = '{value}'" for column, value in filters.items())
+    # ruleid: sql-assembled-from-values
+    cursor.execute("SELECT name FROM users WHERE " + conditions)
+    marks = " AND ".join(f"{column} = ?" for column in filters)
+    # ok: sql-assembled-from-values
+    cursor.execute("SELECT name FROM users WHERE " + marks, list(filters.values()))

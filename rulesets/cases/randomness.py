@@ -72,3 +72,14 @@ def quick_id(length):
     """Return an id that is not cryptographically secure."""
     # ok: weak-random-secret
     return hex(random.getrandbits(8 * length))
+
+
+def letters(count):
+    return "".join(random.choices("abcdef", k=count))
+
+
+def enrol(user):
+    # ruleid: weak-random-helper
+    user.api_key = letters(32)
+    # ok: weak-random-helper
+    user.nickname = letters(8)

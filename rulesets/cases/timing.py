@@ -100,3 +100,13 @@ def constant_time_compare(left, right):
 def same_width(left, right):
     # ok: timing-unsafe-check-function
     return left == right
+
+
+def secure_compare(left, right):
+    # ruleid: timing-unsafe-early-exit
+    return all(a == b for a, b in zip(left, right, strict=True))
+
+
+def same_cells(left, right):
+    # ok: timing-unsafe-early-exit
+    return all(a == b for a, b in zip(left, right, strict=True))

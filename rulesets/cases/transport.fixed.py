@@ -1,3 +1,5 @@
+import base64
+import json
 import smtplib
 import ssl
 
@@ -94,3 +96,13 @@ def lax_claims(token, key):
     jwt.decode(token, key, algorithms=["HS256"], options={"verify_exp": True})
     # ok: jwt-algorithm-none, jwt-expiry-unchecked
     jwt.decode(token, key, algorithms=["HS256"])
+
+
+def user_of(token):
+    # ruleid: jwt-decoded-by-hand
+    return json.loads(base64.urlsafe_b64decode(token.split(".")[1]))["sub"]
+
+
+def expiry_of(token):
+    # ok: jwt-decoded-by-hand
+    return json.loads(base64.urlsafe_b64decode(token.split(".")[1]))["exp"]

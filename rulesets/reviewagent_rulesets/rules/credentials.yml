@@ -97,7 +97,10 @@ rules:
       Read the address from the environment, and replace the exposed password.
     metadata: {cwe: CWE-798}
     patterns:
-      - pattern-regex: (?<=["'])[a-z][\w+]*://[\w.-]*:(?!(?i:pass(?:word|wd)?|pwd?|secret|guest|postgres|x+|\*+)@)[^\s:@/{}%$<>"'\[]{4,}@(?!localhost|127\.0\.0\.1|host\b)[\w.-]+
+      - pattern-either:
+          - pattern-regex: (?<=["'])[a-z][\w+]*://[\w.-]*:(?!(?i:pass(?:word|wd)?|pwd?|secret|guest|postgres|x+|\*+)@)[^\s:@/{}%$<>"'\[]{4,}@(?!localhost|127\.0\.0\.1|host\b)[\w.-]+
+          # The forms of libpq and ODBC.
+          - pattern-regex: (?i)(?<=["'])(?=[^"'\n]*\b(?:host|dbname|server|database)=)[^"'\n]*\b(?:password|pwd)=(?!(?:pass(?:word|wd)?|secret|postgres|x+|\*+)[ ;"'])[^\s;{}%$<>"'\[]{4,}
       - &not-prose
         pattern-not-regex: (?s)("""|''').*?\1|(?m:^[ \t]*#[^\n]*)
 

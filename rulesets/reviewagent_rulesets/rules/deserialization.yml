@@ -77,6 +77,8 @@ rules:
     pattern-either:
       - pattern: yaml.Loader($STREAM)
       - pattern: yaml.UnsafeLoader($STREAM)
+      - pattern: yaml.CLoader($STREAM)
+      - pattern: getattr(yaml, $FASTER, yaml.Loader)
       - pattern: YAML(..., typ="unsafe", ...)
 
   - id: pickle-variant-load
@@ -94,6 +96,11 @@ rules:
       - pattern: pickle._loads(...)
       - pattern: pickle._Unpickler(...)
       - pattern: jsonpickle.loads(...)
+      - patterns:
+          - pattern: |
+              class $LOADER(pickle.Unpickler): ...
+          - pattern-not-regex: \bfind_class\b
+          - focus-metavariable: $LOADER
 
   - id: model-file-load
     languages: [python]

@@ -51,9 +51,10 @@ rules:
       - pattern: __builtins__["exec"]
       - pattern: posix.system(...)
       - patterns:
-          - pattern-regex: (?s)\A(?=.*?\b(?:eval|exec|system|popen|getoutput|loads?|unsafe_load)(?:[,)]|\s*\n)).*
+          - pattern-regex: (?s)\A(?=.*?\b(?:eval|exec|system|popen|getoutput|loads?|unsafe_load)(?:[,)}]|\s*\n)).*
           - pattern-either:
               - pattern: $ALIAS = $FUNCTION
+              - pattern: '{..., $KEY: $FUNCTION, ...}'
               - pattern: map($FUNCTION, ...)
               - pattern: functools.partial($FUNCTION, ...)
               - pattern: $POOL.map($FUNCTION, ...)
@@ -106,6 +107,18 @@ rules:
       - pattern-not: $RUN(..., "$SHELL", "$FLAG", "...", ...)
       - *not-quoted
 
+  - id: remote-shell-command
+    languages: [python]
+    severity: WARNING
+    message: >-
+      A value is formatted into a command that the other machine's shell runs.
+      Quote the value with shlex.quote().
+    metadata: {cwe: CWE-78, bandit: [B603, B607]}
+    patterns:
+      - pattern: '["ssh", ..., $COMMAND]'
+      - metavariable-regex: {metavariable: $COMMAND, regex: '^f["''][\w/.-]+ [^{]*\{[a-z]'}
+      - *not-quoted
+
   - id: shell-in-options
     languages: [python]
     severity: WARNING
@@ -153,3 +166,8 @@ rules:
       - pattern: code.InteractiveInterpreter(...).runsource(...)
       - pattern: code.InteractiveConsole(...).push(...)
       - pattern: types.FunctionType(compile(...), ...)
+      - patterns:
+          - pattern-inside: |
+              $CODE = compile(...)
+              ...
+          - pattern: types.FunctionType($CODE, ...)

@@ -11,15 +11,26 @@ rules:
       - pattern-either:
           - patterns:
               - pattern: f"...{$VALUE}..."
-              - pattern-regex: \bf"[^\n]*\b(?:WHERE|AND|OR) [\w.{}]+ ?(?:=|I?LIKE) ?'%?\{[^\n]*
+              - pattern-regex: \bf"(?:[^\n]*\b(?:WHERE|AND|OR)| (?:where|and|or)) [\w.{}]+ ?(?:=|(?i:i?like)) ?'%?\{[^\n]*
           - patterns:
               - pattern-either:
                   - pattern: '"$SQL" % $VALUE'
                   - pattern: '"$SQL".format(...)'
                   - pattern: '"$SQL" + $VALUE'
+                  - pattern: '$START + "$SQL" + $VALUE'
+                  - pattern: string.Template("$SQL")
+                  - patterns:
+                      - pattern-inside: |
+                          class $OWNER:
+                            ...
+                            $QUERY = "$SQL"
+                            ...
+                      - pattern-either:
+                          - pattern: $SELF.$QUERY % $VALUE
+                          - pattern: $SELF.$QUERY.format(...)
               - metavariable-regex:
                   metavariable: $SQL
-                  regex: .*\b(?:WHERE|AND|OR) [\w.]+ ?(?:=|I?LIKE) ?'%*(?:%s|\{|$)
+                  regex: (?s)(?:.*\b(?:WHERE|AND|OR)| (?:where|and|or)) [\w.]+ ?(?:=|(?i:i?like)) ?'%*(?:%s|\{|\$|$)
       - pattern-regex: (?s)\A(?=.*?(?:execute|\.raw\(|read_sql|sqlalchemy)).*
 
   - id: sql-fragment-formatted
@@ -39,6 +50,29 @@ rules:
       - pattern-not-regex: \b(?:WHERE|AND|OR) [\w.{}]+ ?(?:=|I?LIKE) ?'%?\{|\b(?:PRAGMA|SET|CREATE|ALTER|SHOW)\b|\{[A-Z_]+\}|escape|quote
       - pattern-regex: (?m)^.*(?:(?:=|(?i:like)) ?|VALUES ?\(.*)'%?\{.*$
 
+  - id: sql-assembled-from-values
+    languages: [python]
+    severity: WARNING
+    message: >-
+      This query is put together from a piece that has a value formatted between quotes.
+      Use a placeholder and pass the value as a query parameter.
+    metadata: {cwe: CWE-89, bandit: [B608]}
+    mode: taint
+    pattern-sources:
+      - patterns:
+          - pattern-regex: (?s)\A(?=.*?\.execute)(?=.*?'%*(?:\{|%s)).*
+          - pattern-either:
+              - pattern: f"...{$VALUE}..."
+              - pattern: '"..." % $VALUE'
+              - pattern: '"...".format(...)'
+          # A piece with a keyword in it is reported where it is written.
+          - pattern-regex: (?m)(?<=[\s(\[=])f?"(?![^"\n]*\b(?:WHERE|AND|OR|SELECT|UPDATE|INSERT|SET|PRAGMA)\b)(?:[^"\n]*(?:=|LIKE) ?)?'%*(?:%s|\{(?![A-Z_]+\}|[^}]*(?:escape|quote|replace))).*$
+    pattern-sinks:
+      - patterns:
+          - pattern: $DB.$RUN($SQL, ...)
+          - metavariable-regex: {metavariable: $RUN, regex: '^execute(?:many|script)?$'}
+          - focus-metavariable: $SQL
+
   - id: sql-clause-appended
     languages: [python]
     severity: WARNING
@@ -54,7 +88,9 @@ rules:
           - pattern: $QUERY += "..." + $VALUE
           - pattern: $QUERY += "..." % $VALUE
           - pattern: $QUERY += f"...{$VALUE}..."
-      - pattern-regex: (?m)^.*\+= f?["'] ?(?:ORDER BY|GROUP BY|HAVING) .*$
+      - pattern-regex: (?m)^.*\+= f?["'] ?(?:(?i:ORDER BY|GROUP BY|HAVING) |(?i:WHERE|AND|OR) [\w.]+ ?[=<>]+ ?(?:\{|["'] \+)).*$
+      - pattern-not-inside: |
+          def $FUNCTION(..., $VALUE: int, ...): ...
       - pattern-not-inside: |
           if $VALUE in $ALLOWED: ...
       - pattern-not-inside: |

@@ -39,7 +39,7 @@ rules:
                       - focus-metavariable: $VALUE
               - metavariable-regex:
                   metavariable: $NAME
-                  regex: (?i)^(?!test)(?:.*[\W_])?(?:password|passwd|passphrase|passcode|secret|nonce|salt|otp|totp|iv|csrf|(?:api|secret|session|access|signing|encryption|private|license|aes|auth)_?key|session_?id|(?:reset|verification|confirmation|activation|auth|recovery|backup|invite|login|otp|security|sms|mfa|2fa)_?(?:code|token|pin|link)s?|(?:access|refresh|session|api|csrf|xsrf|bearer|secret|share)_?token)["'\]]*$
+                  regex: (?i)^(?!test)(?:.*[\W_])?(?:password|passwd|passphrase|passcode|secret|nonce|salt|otp|totp|iv|csrf|(?:api|secret|session|access|signing|encryption|private|license|aes|auth)_?key|session_?id|sid|(?:reset|verification|confirmation|activation|auth|recovery|backup|invite|login|otp|security|sms|mfa|2fa)_?(?:code|token|pin|link)s?|(?:access|refresh|session|api|csrf|xsrf|bearer|secret|share)_?token)["'\]]*$
           - patterns:
               - *named
               - metavariable-regex: {metavariable: $NAME, regex: '(?i)^(?:.*[\W_])?key$'}
@@ -62,6 +62,7 @@ rules:
                   - pattern-inside: random.getrandbits(...)
                   - pattern-inside: random.randbytes(...)
                   - pattern-inside: uuid.uuid1(...)
+                  - pattern-inside: hashlib.$HASH(...)
                   - pattern-regex: (?is)\A(?=.*?(?:secret|password|login|session|hexdigest|ascii_letters)).*
 
   - id: weak-random-secret
@@ -76,7 +77,8 @@ rules:
       - pattern: random.$METHOD($...ARGUMENTS)
       - metavariable-regex:
           metavariable: $METHOD
-          regex: ^(?:choices|sample|randint|randrange|getrandbits|randbytes|random)$
+          regex: ^(?:choices|sample|randint|randrange|getrandbits|randbytes|random|shuffle)$
+      - pattern-not-regex: (?s)(?:secrets\.|SystemRandom|urandom).*\Krandom\.shuffle  # only the order is weak
       - pattern-not-inside: $CLOCK.sleep(...)
       - pattern-not-regex: (?im)^.*(?:delay|jitter|backoff|wait|ttl|expir|length|size)\w* \+?= .*$
       - *not-another-random
@@ -104,4 +106,27 @@ rules:
               - pattern: time.time()
               - pattern-inside: hashlib.$HASH(...)
               - pattern-not-regex: (?m)^.*(?:urandom|secrets\.|uuid4|(?i:secret|key)\b(?! =)).*$
+      - *making-a-secret
+
+  - id: weak-random-helper
+    languages: [python]
+    severity: WARNING
+    message: >-
+      A secret comes from a helper that uses the random module, whose output can be predicted.
+      Use secrets.token_urlsafe().
+    metadata: {cwe: CWE-338}
+    patterns:
+      - pattern: $HELPER(...)
+      - pattern-inside: |
+          def $HELPER(...):
+            ...
+            return $VALUE
+          ...
+      - metavariable-regex:
+          metavariable: $VALUE
+          regex: (?s).*(?<![\w.])random\.(?:choices?|sample|randint|randrange|getrandbits|randbytes)\(
+      - metavariable-regex:  # else it is reported itself, or makes no text
+          metavariable: $HELPER
+          regex: (?i)^(?!.*(?:token|password|secret|salt|nonce|otp|key$|delay|jitter|length|size))
+      - pattern-not-regex: (?s)\A(?=.*?\brandom = ).*
       - *making-a-secret

@@ -21,7 +21,7 @@ rules:
       - &request
         patterns:
           - &serves-requests  # lets semgrep skip these rules for most files
-            pattern-regex: (?s)\A(?=.*?(?:\breq(?:uest)?\.(?:GET|POST|FILES|COOKIES|META|args|form|query|path|match_info|get_|values|files|json|data|body|cookies|headers|rel_url|params|arguments|media|post|text|read|stream|referrer|view_args|url\.path)|\(\s*request, (?:file|path|name|username|page|host|query|term)|def (?:get|post)\(self, \w|websocket\.receive|@\w+\.\w+\(\s*""|@\w+\.\w+\(\s*["']/|QUERY_STRING|PATH_INFO|_URI["']|["']HTTP_|wsgi\.input|scope\[|FieldStorage|parse_qs|RequestHandler|self\.get_\w*(?:argument|cookie))).*
+            pattern-regex: (?s)\A(?=.*?(?:\breq(?:uest)?\.(?:GET|POST|FILES|COOKIES|META|args|form|query|path|match_info|get_|values|files|json|data|body|cookies|headers|rel_url|params|arguments|media|post|text|read|stream|referrer|view_args|url\.path)|\(\s*request, (?:file|path|name|username|page|host|query|term)|def (?:get|post)\(self, \w|(?:cleaned|validated)_data|websocket\.receive|@\w+\.\w+\(\s*""|@\w+\.\w+\(\s*["']/|QUERY_STRING|PATH_INFO|_URI["']|["']HTTP_|wsgi\.input|scope\[|FieldStorage|parse_qs|RequestHandler|self\.get_\w*(?:argument|cookie))).*
           - pattern-either:
               # Django, DRF, Flask, Starlette, aiohttp, Tornado, Bottle, Falcon. HTTP clients have a
               # `request` too, so the names that both use count only where a framework is named.
@@ -51,6 +51,15 @@ rules:
                   - pattern-not-regex: '\b\w+(?=(?:: ?(?:[\w.| ]|\[[^\]]*\])+)? ?= ?(?:Depends|Security)\(|: [^\n:]*(?:Depends\(|Literal\[|pattern=))'
                   # An annotation that is not text, a mapping or a body model.
                   - pattern-not-regex: '\b\w+(?=: (?!(?:[\w.]+\[)*(?:str|bytes|dict|Any|UploadFile|HttpUrl|AnyUrl|[\w.]+(?:In|Request|Body|Payload|Create|Update|Input|Form|Schema|Params|Query))\b))'
+              # A form checks that an address or a name is well formed, not where it leads.
+              - patterns:
+                  - pattern-either:
+                      - pattern: $FORM.$DATA["$FIELD"]
+                      - pattern: $FORM.$DATA.get("$FIELD", ...)
+                  - metavariable-regex: {metavariable: $DATA, regex: '^(?:cleaned|validated)_data$'}
+                  - metavariable-regex:
+                      metavariable: $FIELD
+                      regex: ^(?:\w+_)?(?:url|uri|link|next|host|path|filename|name|q|query|search|term|command|expression|text|message|comment)$
               # Tornado's accessors.
               - patterns:
                   - pattern: self.$GET(...)
@@ -157,7 +166,7 @@ rules:
                       - pattern: $TEST(..., url=$VALUE, ...)
                   - metavariable-regex:  # Flask's usual allowed_file() looks only at the extension
                       metavariable: $TEST
-                      regex: (?i)^(?:[\w.]*[._])?(?!allowed_file$)(?:fullmatch|match|is_(?:safe|valid|allowed|trusted|within|inside|public|local|internal|private|subpath)\w*|(?:validate|ensure|assert|require|reject|check|verify|allowed|valid|safe)_\w+|validate|url_has_allowed_host_and_scheme|compare_digest|UUID|ip_address)$
+                      regex: (?i)^(?!.*\b(?:check_(?:output|call)|safe_(?:load|substitute))$)(?:[\w.]*[._])?(?!allowed_file$)(?:fullmatch|match|is_(?:safe|valid|allowed|trusted|within|inside|public|local|internal|private|subpath)\w*|(?:validate|ensure|assert|require|reject|check|verify|allowed|valid|safe)_\w+|validate|url_has_allowed_host_and_scheme|compare_digest|UUID|ip_address)$
           - focus-metavariable: $VALUE
       # semgrep sees a path around the second half of `a or b`, so these guards go by position instead.
       - &joined-guards
@@ -210,6 +219,7 @@ rules:
                   - metavariable-regex: {metavariable: $DB, regex: '(?is)^(?!.*http)'}
               - pattern: sqlalchemy.text($SQL)
               - pattern: sqlalchemy.sql.text($SQL)
+              - pattern: sqlalchemy.literal_column($SQL, ...)
               - pattern: db.text($SQL)
               - pattern: RawSQL($SQL, ...)
               - pattern: $QUERYSET.extra(..., where=$SQL, ...)
@@ -283,6 +293,10 @@ rules:
               - pattern: builtins.eval($CODE, ...)
               - pattern: builtins.exec($CODE, ...)
               - pattern: pandas.eval($CODE, ...)
+              - patterns:
+                  - pattern: $FRAME.$RUN($CODE, ...)
+                  - metavariable-regex: {metavariable: $FRAME, regex: '^(?:\w+[._])*(?:df|frame|dataframe)$'}
+                  - metavariable-regex: {metavariable: $RUN, regex: '^(?:query|eval)$'}
               - pattern: sympy.sympify($CODE, ...)
               - pattern: runpy.run_path($CODE, ...)
               - pattern: $CONSOLE.runsource($CODE, ...)
@@ -359,14 +373,14 @@ rules:
       - *joined-guards
       - *converted
       - pattern-either:
-          - pattern: $PATH.name
+          - patterns: [{pattern: $PATH.name}, {pattern-not: self.name}]
           - pattern: $PATH.stem
           - pattern: $PATH.suffix
           - pattern: os.path.splitext(...)[1]
           - pattern: os.path.split(...)[1]
           - pattern: $PATH.split("/")[-1]
           - pattern: $PATH.rsplit("/", 1)[-1]
-          - pattern: io.BytesIO(...)
+      - {exact: true, pattern: io.BytesIO(...)}
       - by-side-effect: true
         patterns:
           - pattern-either:
@@ -446,6 +460,8 @@ rules:
                   - metavariable-regex:
                       metavariable: $PATH
                       regex: (?i).*(?:path|dest|target|filename|/)
+          # Of two sinks, one inside the other, semgrep looks only at the outer: FileResponse(open(path)).
+          - metavariable-regex: {metavariable: $PATH, regex: '(?s)^(?!.*\b(?:open|read_text|read_bytes)\()'}
           - focus-metavariable: $PATH
 
   - id: request-ssrf
@@ -619,8 +635,17 @@ rules:
                           - pattern: $RESPONSE($DATA)
                           - metavariable-regex:
                               metavariable: $RESPONSE
-                              regex: ^(?:\w+\.)*(?:HttpResponse|HTMLResponse|make_response)$
+                              regex: ^(?:\w+\.)*(?:HttpResponse(?:BadRequest|NotFound|Forbidden|ServerError)?|HTMLResponse|make_response)$
                       - pattern: HTMLResponse(..., content=$DATA, ...)
+                      - pattern: flask.Response($DATA)
+                      - patterns:
+                          - pattern: $RESPONSE($DATA, ..., $KEYWORD="$TYPE", ...)
+                          - metavariable-regex: {metavariable: $TYPE, regex: ^text/html}
+                      - patterns:
+                          - pattern: return $DATA
+                          - pattern-inside: |
+                              @$APP.$ROUTE(..., response_class=HTMLResponse, ...)
+                              def $VIEW(...): ...
                       - patterns:
                           - pattern: return $DATA
                           - pattern-inside: |

@@ -106,6 +106,9 @@ rules:
               - metavariable-regex:
                   metavariable: $SECRET
                   regex: (?i)^(?:.*[\W_])?(?:(?:api|secret|admin|master)_?key|(?:api|auth|access|admin|csrf|xsrf|bearer|secret|reset|session|webhook|verify|verification)[_-]?token|secret|password_hash|hashed_password|(?:stored|expected|admin|correct)_(?:password|otp))["')\]}]*$
+          - patterns:
+              - pattern-either: *comparisons
+              - metavariable-regex: {metavariable: $SECRET, regex: '^(?:f["'']Bearer \{|["'']Bearer ["''] \+)'}
           # A bare "token" or "password" counts only in a function that checks credentials.
           - patterns:
               - pattern-either: *comparisons
@@ -123,7 +126,7 @@ rules:
           regex: *no-constant
       - metavariable-regex:
           metavariable: $SECRET
-          regex: ^(?!["']|len\(|[A-Z]\w*[a-z]\w*\.)
+          regex: ^(?!["'](?!Bearer)|len\(|[A-Z]\w*[a-z]\w*\.)
       - pattern-not-inside: assert ...
       - pattern-not-inside: |
           def __eq__(...): ...
@@ -152,3 +155,23 @@ rules:
           metavariable: $FUNCTION
           regex: ^_?(?:constant_time\w*|(?:secure|safe)_(?:str_)?(?:compare|cmp|equals?)|compare_digests?|(?:verify|check|validate)_(?:api_key|(?:csrf_|auth_|reset_)token|hmac|mac|secret)|verify_token)$
       - pattern-not-regex: (?i)(?:signature|_mac|secret|api_?key|token)\b(?!\()  # reported by the rules above
+
+  - id: timing-unsafe-early-exit
+    languages: [python]
+    severity: WARNING
+    message: >-
+      This check of a secret stops at the first difference, so its timing shows how much matched.
+      Use hmac.compare_digest().
+    metadata: {cwe: CWE-208}
+    patterns:
+      - pattern-inside: |
+          def $FUNCTION(...): ...
+      - metavariable-regex:
+          metavariable: $FUNCTION
+          regex: ^_?(?:constant_time\w*|(?:secure|safe)_(?:compare|cmp|equals?)|(?:verify|check|compare)_(?:api_key|signature|digests?|hmac|mac|secret))$
+      - pattern-either:
+          - pattern: |
+              for $A, $B in zip(...):
+                if $A != $B:
+                  return False
+          - pattern: all($A == $B for $A, $B in zip(...))

@@ -117,6 +117,15 @@ rules:
           - pattern: $CURL.setopt($MODULE.SSL_VERIFYPEER, 0)
           - pattern: $CURL.setopt($MODULE.SSL_VERIFYPEER, False)
           - pattern: $CLIENT(..., context=ssl.SSLContext(), ...)
+          # Only PROTOCOL_TLS_CLIENT turns the checks on by itself.
+          - patterns:
+              - pattern-inside: |
+                  $CONTEXT = ssl.SSLContext(...)
+                  ...
+              - pattern-either:
+                  - pattern: $CONTEXT.wrap_socket(..., server_hostname=$HOST, ...)
+                  - pattern: $CLIENT(..., context=$CONTEXT, ...)
+              - pattern-regex: (?s)\A(?!.*?(?:PROTOCOL_TLS_(?:CLIENT|SERVER)|verify_mode|check_hostname|load_cert_chain))(?=.*?SSLContext\((?:\)|ssl\.PROTOCOL)).*
           - pattern: os.environ["PYTHONHTTPSVERIFY"] = "0"
       - *not-on-request
 
@@ -186,6 +195,17 @@ rules:
       - pattern-not-regex: (?ms)^[^\n]*(?:verify_signature|get_unverified_claims)[^\n]*\n(?=(?:(?!\bdef |\bexcept\b|\belse\b|\breturn\b(?! jwt)|verify_signature).)*?jwt\.decode\((?:(?!verify_signature|\bdef ).)*?algorithms=)
       - *not-on-request
 
+  - id: jwt-decoded-by-hand
+    languages: [python]
+    severity: WARNING
+    message: >-
+      A user or a right is read from a token whose signature is never checked, so anyone can write it.
+      Decode the token with a JWT library, the key and a fixed list of algorithms.
+    metadata: {cwe: CWE-347}
+    patterns:
+      - pattern: base64.urlsafe_b64decode(...)
+      - pattern-regex: (?s)\bdef (?=(?:(?!\bdef ).)*?(?i:token|jwt)\.split\(["']\.["'])(?=(?:(?!\bdef ).)*?["'](?:sub|roles?|scopes?|user_id|is_admin)["'])(?!(?:(?!\bdef ).)*?(?:hmac|verif|sig|jwt\.decode)).*?(?=\bdef |\z)
+
   - id: jwt-algorithm-none
     languages: [python]
     severity: WARNING
@@ -196,10 +216,34 @@ rules:
     patterns:
       - pattern-either:
           - pattern: $JWT.decode(..., algorithms=[..., "none", ...], ...)
+          - patterns:
+              - pattern: $JWT.decode(..., algorithms=$ALLOWED, ...)
+              - pattern-either:
+                  - pattern-inside: |
+                      $ALLOWED = [..., "none", ...]
+                      ...
+                  - pattern-inside: |
+                      $ALLOWED = (..., "none", ...)
+                      ...
           - pattern: $JWT.encode(..., algorithm="none", ...)
           - pattern: $JWT.encode(..., algorithm=None, ...)
           - pattern: $JWT.decode(..., algorithms=[jwt.get_unverified_header(...)["alg"]], ...)
           - pattern: $JWT.decode(..., algorithms=[header["alg"]], ...)
+          - patterns:
+              - pattern: $JWT.decode(..., algorithms=[$CHOSEN], ...)
+              - pattern-either:
+                  - pattern-inside: |
+                      $CHOSEN = $HEADER["alg"]
+                      ...
+                  - pattern-inside: |
+                      $CHOSEN = $HEADER.get("alg", ...)
+                      ...
+              - pattern-regex: (?s)\A(?=.*?get_unverified_header).*
+              - pattern-not-inside: |
+                  if <... $CHOSEN not in $ALLOWED ...>: ...
+                  ...
+              - pattern-not-inside: |
+                  if <... $CHOSEN in $ALLOWED ...>: ...
       - pattern-regex: (?s)\A(?=.*?jwt).*
 
   - id: jwt-expiry-unchecked
