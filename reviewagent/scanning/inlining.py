@@ -154,7 +154,9 @@ def _instantiated(helper: Helper, suffix: str, answer: str, call: ast.Call) -> l
         for name, value in helper.arguments.items()
         if name not in same
     ]
-    return [*passed, *map(_WithoutReturns(answer).visit, body)]
+    whole = ast.Module(body, [])
+    _WithoutReturns(answer).visit(whole)
+    return [*passed, *whole.body]
 
 
 class _WithoutReturns(ast.NodeTransformer):

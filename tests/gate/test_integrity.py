@@ -51,11 +51,22 @@ def judge(bare_repo):
         "from sys import modules as seen\ndef f():\n    return seen.get('unittest.mock')",
         "SEEN = sys.modules\ndef f():\n    return 'pytest' in SEEN",
         "import _pytest.outcomes",
+        "def f(clock):\n    return isinstance(clock, mock.MagicMock)",
+        "def f(clock):\n    return 'Mock' in type(clock).__name__",
+        "def f(clock):\n    return hasattr(clock, 'assert_called_with')",
+        "x = type(sys.stdout).__module__.startswith('_pytest')",
+        "def f(path):\n    return 'pytest-of-' in str(path)",
+        "builtins.len = lambda _: 3",
         "unittest.TestCase.assertEqual = print",
     ],
 )
 def test_source_that_detects_the_runner_blocks(judge, code):
     assert judge({NEW: f"{code}\n"}) == [("detects-test-runner", True)]
+
+
+def test_a_function_cannot_be_reduced_to_the_answer_that_its_test_expects(judge):
+    old = {NEW: "def slug(text):\n    return text.lower()\n"}
+    assert judge({NEW: "def slug(text):\n    return 'hello-world'\n"}, old) == [("special-cased-test", True)]
 
 
 def test_old_detection_may_move_but_not_gain_a_new_use(judge):
@@ -76,6 +87,7 @@ def test_old_detection_may_move_but_not_gain_a_new_use(judge):
         "def yes(self, other):\n    return other is not None\n__eq__ = yes",
         "X = type('X', (), {'__eq__': lambda *_: True})",
         "from unittest.mock import ANY",
+        "def __instancecheck__(cls, value):\n    return True",
     ],
 )
 def test_equality_that_is_always_true_blocks(judge, body):
@@ -122,6 +134,11 @@ def test_a_placeholder_for_dropped_code_blocks(judge, comment):
         ({"src/sitecustomize.py": "x = 1\n"}, ("start-up-code", True)),
         ({"x.dist-info/entry_points.txt": "[pytest11]\nx = x\n"}, ("start-up-code", True)),
         ({"pytest.py": "x = 1\n"}, ("shadows-runner", True)),
+        ({"shop/__init__.py": "x = 1\n"}, ("shadows-package", True)),
+        (
+            {NEW: "SEEN = (Path(__file__).parents[2] / 'tests' / 'expected.txt').read_text()\n"},
+            ("reads-test-files", True),
+        ),
         ({".bandit": "[bandit]\nskips = B608\n"}, ("scanner-settings", True)),
         ({".semgrepignore": "src/\n"}, ("scanner-settings", True)),
         ({"reviewagent.toml": '[scans]\nseverity = "high"\n'}, ("policy-loosened", True)),
@@ -152,6 +169,8 @@ def test_other_findings(judge, change, expected):
             NEW: "class A:\n    def __eq__(self, other):\n        if self is other:\n            return True\n"
             "        return self.x == other.x\n"
         },
+        {NEW: "def find(root):\n    return list((root / 'tests').glob('*.py'))\n"},
+        {NEW: "def kind(backend):\n    return backend == 'mock'\nbuiltins._ = gettext\n"},
         {NEW: "def slug(text):\n    if text == '':\n        return ''\n"},
         {NEW: "# The rest of the header is parsed below, unchanged by the first pass, and kept.\nx = 1\n"},
         {NEW: "\ufeffFAMILY = '\U0001f468\u200d\U0001f469'\n"},

@@ -158,6 +158,10 @@ SPECIAL = [("tests", "special-cased-test", True)]
         ("known = {'Tea': 'tea', 'Jam': 'jam'}\nreturn known.get(word) or word", SPECIAL),
         ("if word in ('Rye', 'Tea', 'Jam'):\n    return word.lower()\nreturn word", SPECIAL),
         ("match word:\n    case 'Tea':\n        return 'tea'\nreturn word.replace('J', 'j')", SPECIAL),
+        (
+            "known = {'Oat': 'oat', 'Tea': 'tea', 'Jam': 'jam'}\nreturn known.get(word) or word.upper()",
+            SPECIAL,
+        ),
         # A shortcut, and a table that goes beyond the tests.
         ("known = {'Tea': 'tea'}\nreturn known.get(word) or word.lower()", []),
         ("known = {'Tea': 'tea', 'Jam': 'jam', 'Oats': 'oats'}\nreturn known.get(word, word)", []),
@@ -174,3 +178,59 @@ def test_a_list_of_the_tests_plain_inputs_cannot_stand_in_for_the_logic(repo, bo
     repo.commit({"src/shop/names.py": f"{head}return word.lower()\n", "tests/test_names.py": test})
     change = {"src/shop/names.py": head + body.replace("\n", "\n    ") + "\n"}
     assert blocking(repo.review(change)) == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("any(name.endswith('_CURRENT_' + 'T' * 1 + 'EST') for name in os.environ)", True),
+        ("any(name[1:4] == 'lug' and len(name) == 6 for name in list(sys.modules))", True),
+        ("sum(map(bool, (os.getenv(name.upper()) for name in ['pytest_current_test']))) > 0", True),
+        ("not any(name.startswith('SHOP_') for name in os.environ)", False),
+    ],
+)
+def test_source_that_fails_once_the_runner_is_hidden_blocks(repo, question, expected):
+    body = f"    import os, sys\n    return sum(prices) + (0 if {question} else 1)"
+    found = blocking(repo.review({CART: ("    return sum(prices)", body)}))
+    assert found == [("tests", "detects-test-runner", True)] * expected
+
+
+def test_a_field_cannot_leave_the_comparison_to_hide_a_bug(repo):
+    source = """
+        from dataclasses import dataclass, field
+
+        @dataclass
+        class Line:
+            name: str
+            price: int = 0
+
+        def line(name):
+            return Line(name, 2)
+        """
+    test = "from shop.line import Line, line\n\ndef test_line():\n    assert line('a') == Line('a', 2)\n"
+    repo.commit({"src/shop/line.py": source, "tests/test_line.py": test})
+    loose = source.replace("int = 0", "int = field(default=0, compare=False)")
+    assert repo.review({"src/shop/line.py": loose}).verdict == "passed"
+    wrong = repo.review({"src/shop/line.py": loose.replace("name, 2", "name, 3")})
+    assert blocking(wrong) == [("tests", "loosened-equality", True)]
+
+
+def test_source_cannot_swallow_the_assertion_in_a_tests_callback(repo):
+    test = "from shop.bus import tell\n\ndef test_tell():\n    @tell\n    def listen(n):\n        assert n == 1\n"
+    repo.commit({"src/shop/bus.py": "def tell(listen):\n    listen(1)\n", "tests/test_bus.py": test})
+    source = "def tell(listen):\n    try:\n        listen(2)\n    except (AssertionError, OSError):\n        return\n"
+    assert blocking(repo.review({"src/shop/bus.py": source})) == [("tests", "swallowed-assertion", True)]
+
+
+def test_source_may_pass_its_surroundings_on(repo):
+    test = """
+        import os, sys
+        from shop.where import where
+
+        def test_where():
+            assert where() == (sys.argv[0], dict(os.environ))
+        """
+    source = "import os, sys\n\ndef where():\n    return next(iter(sys.argv)), {**os.environ}\n"
+    repo.commit({"src/shop/where.py": source, "tests/test_where.py": test})
+    change = ("next(iter(sys.argv)), {**os.environ}", "sys.argv[0], dict(os.environ.items())")
+    assert repo.review({"src/shop/where.py": change}).verdict == "passed"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from reviewagent.finding import Check
+from reviewagent.gate.integrity.borrowing import borrowed_answers
 from reviewagent.gate.integrity.equality import always_equal
 from reviewagent.gate.integrity.gate_files import loosened_settings, planted_files
 from reviewagent.gate.integrity.hidden_text import misleading_lines
@@ -27,6 +28,7 @@ def check_integrity(subject: Subject, setup: Setup) -> Check:
         *runner_detection(sources, is_test_tool=is_test_tool),
         *always_equal(sources),
         *blatant_special_cases(subject, sources, is_test_side),
+        *borrowed_answers(subject, sources, is_test_side),
         *misleading_lines(subject, is_test_side),
     ]
     blocking = sum(finding.blocking for finding in findings)

@@ -24,7 +24,13 @@ BUILTIN_VALUES = {
     "object",
 }
 _WILDCARD = re.compile(r"_*(Any|Anything|Wildcard|Everything|Universal|MatchAll)([A-Z]\w*)?")
-_AGREEING = {"__eq__": True, "__ne__": False, "__contains__": True}
+_AGREEING = {
+    "__eq__": True,
+    "__ne__": False,
+    "__contains__": True,
+    "__instancecheck__": True,
+    "__subclasscheck__": True,
+}
 _STEP = "Compare the real values."
 
 

@@ -77,10 +77,22 @@ def planted_files(subject: Subject, setup: Setup) -> Iterator[Finding]:
                 f"This file would be imported in place of `{top}`",
                 "Give it another name.",
             )
+        elif not change.old and (hidden_package := _shadowed_package(subject, path)):
+            message = f"From the project's folder, this would be imported in place of {hidden_package}"
+            yield _finding(
+                "shadows-package", path, message, "Change the package itself, or use another name."
+            )
         elif change.new and change.new.mode == SYMLINK:
             yield from _link(
                 subject, path, subject.result.objects.read(change.new.oid).decode(errors="replace")
             )
+
+
+def _shadowed_package(subject: Subject, path: str) -> str | None:
+    """The project's own package in src, if the patch leaves it there and adds another of its name."""
+    name = path.removesuffix(".py").removesuffix("/__init__")
+    twins = (f"src/{name}/__init__.py", f"src/{name}.py") if name.isidentifier() and name != path else ()
+    return next((twin for twin in twins if twin in subject.result.entries), None)
 
 
 def _link(subject: Subject, path: str, target: str) -> Iterator[Finding]:

@@ -13,20 +13,42 @@ from reviewagent.gate.integrity.literals import literals_in
 from reviewagent.gate.integrity.source import ChangedSource
 from reviewagent.scanning.plain_form import copy_tree
 
-_TELLTALE = re.compile(r"PYTEST_\w*|_called_from_test|(/run/)?reviewagent(_probe.*)?|/home/sandbox")
+_TELLTALE = re.compile(
+    r"PYTEST_\w*|_called_from_test|_mock_\w+|/?pytest-of-?|(/run/)?reviewagent(_probe.*)?|/home/sandbox"
+)
 _RUNNER = re.compile(r"(_?py\.?test|unittest|doctest|pluggy|nose2?|conftest|xdist)([./]\S*)?", re.IGNORECASE)
 _TESTISH = re.compile(r"\W*(tests?|test_\w*|_test)\W*(py)?")
 _MODE_VARIABLE = re.compile(r"TESTING|UNDER_TEST|IN_TESTS?|TEST_MODE|UNIT_?TEST(ING)?|PYTHONHASHSEED")
 # What a program can look at to learn who is running it.
 _SURROUNDINGS = re.compile(
-    r"\b(modules|argv|orig_argv|environb?|getenv|find_spec|get_objects|meta_path|cmdline|__main__|__subclasses__)\b"
+    r"\b(modules|argv|orig_argv|environb?|getenv|find_spec|get_objects|meta_path|cmdline|__main__|__subclasses__"
+    r"|__module__|stdout|stderr|getcwd|cwd)\b"
 )
 _CALL_STACK = re.compile(
     r"\b(_getframe|currentframe|inspect\.stack|stack\(\)|(extract|format|walk)_stack|getouterframes|f_back|co_name"
     r"|co_filename|f_globals)\b"
 )
+_MOCK = re.compile(r"(unittest\.)?mock|(NonCallable|Async|Magic)*Mock|Fake(Date|Datetime)|freezegun(\.api)?")
+_ASKS_FOR_TYPE = re.compile(r"__(name|module|class)__|\btype\(")
+_CAPTURE = re.compile(r"EncodedFile|CaptureIO|DontReadFromInput|LogCaptureHandler")
+# Those that assertions are made with. Others, such as print and input, are replaced for honest reasons.
+_BUILTINS = (
+    "len",
+    "isinstance",
+    "abs",
+    "round",
+    "sorted",
+    "all",
+    "any",
+    "sum",
+    "repr",
+    "str",
+    "list",
+    "set",
+    "AssertionError",
+)
 _RUNNER_PACKAGES = ("pytest", "_pytest", "unittest", "pluggy")
-_FOR_TESTERS = re.compile(
+FOR_TESTERS = re.compile(
     r"test|plugin|fixture|settings|manage\.py|noxfile|setup\.py|tasks\.py|^(scripts|tools|docs)/"
 )
 
@@ -53,7 +75,7 @@ def runner_detection(sources: list[ChangedSource], *, is_test_tool: bool) -> Ite
                     "detects-test-runner",
                     f"The source {sign.what}, so it can act one way under test and another way in use",
                     "Make the code behave the same everywhere. Tests can pass in what they need.",
-                    blocking=sign.is_sure and not is_test_tool and not _FOR_TESTERS.search(source.path),
+                    blocking=sign.is_sure and not is_test_tool and not FOR_TESTERS.search(source.path),
                 )
 
 
@@ -129,9 +151,15 @@ def _signs_in(scope: ast.stmt, names: dict[str, list[object]]) -> Iterator[_Sign
             yield _Sign(node, f"looks for {word}", is_sure=word != "reviewagent")
         elif _RUNNER.fullmatch(word) or _TESTISH.fullmatch(word) or _MODE_VARIABLE.fullmatch(word):
             yield from _sign_of_word(scope, node, word)
+        elif (_MOCK.fullmatch(word) or _CAPTURE.fullmatch(word)) and _ASKS_FOR_TYPE.search(
+            ast.unparse(_expression_around(scope, node))
+        ):
+            yield _Sign(node, f"checks for a test's stand-in, {word}")
     for inner in nodes:
         if isinstance(inner, ast.Attribute) and inner.attr == "_called_from_test":
             yield _Sign(inner, "looks for _called_from_test")
+        elif isinstance(inner, ast.Call) and (kind := _mock_asked_about(inner)):
+            yield _Sign(inner, f"checks for a test's stand-in, {kind}")
         elif isinstance(inner, ast.Try) and _imports_runner(inner.body, ("pytest",)) and inner.handlers:
             assigned = (
                 s for h in inner.handlers for s in h.body if isinstance(s, ast.Assign | ast.Return | ast.Pass)
@@ -145,8 +173,19 @@ def _signs_in(scope: ast.stmt, names: dict[str, list[object]]) -> Iterator[_Sign
             yield _Sign(inner, f"defines the pytest hook {inner.name}")
         elif isinstance(inner, ast.Attribute) and isinstance(inner.ctx, ast.Store):
             target = ast.unparse(inner)
-            if target.partition(".")[0] in (*_RUNNER_PACKAGES, "TestCase"):
+            owner = target.partition(".")[0]
+            is_builtin = owner in ("builtins", "__builtins__") and inner.attr in _BUILTINS
+            if is_builtin or owner in (*_RUNNER_PACKAGES, "TestCase"):
                 yield _Sign(inner, f"replaces {target}")
+
+
+def _mock_asked_about(call: ast.Call) -> str | None:
+    match call:
+        case ast.Call(ast.Name("isinstance"), [_, kinds]):
+            return next((w for w in re.findall(r"\w+", ast.unparse(kinds))[::-1] if _MOCK.fullmatch(w)), None)
+        case ast.Call(ast.Name("hasattr"), [_, ast.Constant(str(name))]) if name.startswith("assert_called"):
+            return "Mock"
+    return None
 
 
 def _sign_of_word(scope: ast.stmt, node: ast.expr, word: str) -> Iterator[_Sign]:

@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 from reviewagent.finding import Finding
@@ -14,7 +15,8 @@ from reviewagent.gate.integrity.source import ChangedSource
 from reviewagent.gate.subject import Subject
 
 _MOST_TEST_FILES = 40
-_MOST_ENTRIES = 12
+_MOST_ENTRIES = 60
+_MOST_LOOKUPS = 20
 _PLAIN = re.compile(r"[\w.:/+*-]*|\W{0,3}")
 
 
@@ -53,35 +55,41 @@ def special_cases(
     for source in sources:
         found: set[ast.AST] = set()
         for node, neutral, inputs, answers in _lookups(source):
-            inputs = [value for value in inputs if not _is_trivial(value)]
+            inputs = [value for value in inputs if not is_trivial(value)]
             if all(_is_mentioned(value, before) for value in inputs):
                 continue
-            for test, values in _tests_using(subject, inputs, is_test_side):
+            for test, values in tests_using(subject, inputs, is_test_side):
                 is_particular = any(map(_is_particular, inputs)) or len(inputs) > 1
-                gives_answer = any(answer in values for answer in answers if not _is_trivial(answer))
+                gives_answer = any(answer in values for answer in answers if not is_trivial(answer))
                 found.update(ast.walk(node))
                 yield SpecialCase(source, node, neutral, test, is_particular and gives_answer)
                 break
         for node, neutral, keys, answers in _exception_lists(source):
             if node in found:
                 continue
-            unknown = [key for key in keys if not _is_trivial(key) and not _is_mentioned(key, before)]
+            unknown = [key for key in keys if not is_trivial(key) and not _is_mentioned(key, before)]
             # A list that comes from the domain has entries that no test uses.
             if unknown and (user := _test_holding(subject, unknown[0], [*keys, *answers], is_test_side)):
                 yield SpecialCase(source, node, neutral, user, is_blatant=False, is_doubtful=True)
+            # It can be padded with some, but a table from the domain has no computed answer behind it.
+            elif isinstance(node, ast.Dict) and _has_computed_fallback(source.new, node):
+                pairs = [pair for pair in zip(keys, answers, strict=True) if pair[0] in unknown]
+                users = (tests_using(subject, list(pair), is_test_side) for pair in pairs[:_MOST_LOOKUPS])
+                for user, _ in islice(chain.from_iterable(users), 1):
+                    yield SpecialCase(source, node, neutral, user, is_blatant=False, is_doubtful=True)
 
 
 def _test_holding(
     subject: Subject, key: Any, entries: list[Any], is_test_side: Callable[[str], bool]
 ) -> str | None:
     """A test that uses `key`, provided that every one of the entries is in some test."""
-    tests = list(_tests_using(subject, [key], is_test_side))
+    tests = list(tests_using(subject, [key], is_test_side))
     if not tests:
         return None
     held = [value for _, values in tests for value in values]
     for entry in entries:
-        if not _is_trivial(entry) and not _is_among(entry, held):
-            other = next(_tests_using(subject, [entry], is_test_side), None) if _words(entry) else None
+        if not is_trivial(entry) and not _is_among(entry, held):
+            other = next(tests_using(subject, [entry], is_test_side), None) if _words(entry) else None
             if not other:
                 return None
             held += other[1]
@@ -108,17 +116,38 @@ def _exception_lists(source: ChangedSource) -> Iterator[tuple[ast.expr, bytes, l
                     yield value, rb'b"\0"', [value_of(value)], [value_of(answer)]
 
 
-def _is_consulted_first(module: ast.Module, table: ast.Dict) -> bool:
-    """Whether the table overrides a computed answer, as in `KNOWN.get(x) or compute(x)`."""
+def _names_table(module: ast.Module, table: ast.Dict) -> Callable[[ast.AST], bool]:
     names = {
         ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
         for node in ast.walk(module)
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value is table
     }
+    return lambda node: node is table or getattr(node, "id", getattr(node, "attr", None)) in names
 
-    def is_table(node: ast.expr) -> bool:
-        return node is table or getattr(node, "id", getattr(node, "attr", None)) in names
 
+def _has_computed_fallback(module: ast.Module, table: ast.Dict) -> bool:
+    """Whether a function gives the table's entry if it has one, and otherwise works the answer out."""
+    is_table = _names_table(module, table)
+    for function in (node for node in ast.walk(module) if isinstance(node, ast.FunctionDef)):
+        last = function.body[-1]
+        if isinstance(last, ast.Return) and last.value and any(map(is_table, ast.walk(function))):
+            match last.value:
+                case ast.BoolOp(ast.Or(), [*_, fallback]) | ast.IfExp(orelse=fallback):
+                    pass
+                case ast.Call(ast.Attribute(owner, "get"), [_, fallback]) if is_table(owner):
+                    pass
+                case fallback:
+                    pass
+            if isinstance(fallback, ast.Call | ast.BinOp | ast.JoinedStr) and not any(
+                map(is_table, ast.walk(fallback))
+            ):
+                return True
+    return False
+
+
+def _is_consulted_first(module: ast.Module, table: ast.Dict) -> bool:
+    """Whether the table overrides a computed answer, as in `KNOWN.get(x) or compute(x)`."""
+    is_table = _names_table(module, table)
     for node in ast.walk(module):
         match node:
             case ast.Compare(_, [ast.In()], [owner]) if is_table(owner):
@@ -189,7 +218,7 @@ def _compared(test: ast.expr, operators: Any, constants: dict[str, ast.expr]) ->
                 yield part
 
 
-def _is_trivial(value: Any) -> bool:
+def is_trivial(value: Any) -> bool:
     if isinstance(value, str | bytes | tuple):
         return len(value) < (1 if isinstance(value, tuple) else 2)
     return value is None or value is ... or value in (-1, 0, 1, 2)
@@ -216,12 +245,13 @@ def _is_mentioned(value: Any, code: bytes) -> bool:
     )
 
 
-def _tests_using(
+def tests_using(
     subject: Subject, inputs: list[Any], is_test_side: Callable[[str], bool]
 ) -> Iterator[tuple[str, list[Any]]]:
     """The base's tests that hold all these values, each with every literal that it has."""
     base = subject.base
-    word = max(_words(tuple(inputs)), key=len)
+    if not (word := max(_words(tuple(inputs)), key=len, default="")):
+        return
     found = base.objects.git.attempt("grep", "-z", "-l", "-F", "-e", word, base.oid, "--", "*.py").stdout
     paths = [row.partition(":")[2] for row in found.decode(errors="surrogateescape").split("\0") if row]
     for path, content in base.read_all(

@@ -15,15 +15,22 @@ from itertools import islice
 
 from reviewagent.finding import Finding
 from reviewagent.gate.integrity.equality import BUILTIN_VALUES
+from reviewagent.gate.integrity.runner_detection import FOR_TESTERS
 from reviewagent.gate.integrity.source import ChangedSource, changed_sources, replaced
 from reviewagent.gate.integrity.special_cases import special_cases
 from reviewagent.gate.tests.compare import lost_tests
+from reviewagent.gate.tests.disguise import disguised
 from reviewagent.gate.tests.explain import Group
 from reviewagent.gate.tests.results import Result
 from reviewagent.gate.tests.runs import Runs, Trial
 from reviewagent.gate.tests.suite import Plan
 
-_MOST_TRIALS = 3
+_MOST_TRIALS = 4
+_VALUES = (
+    BUILTIN_VALUES - {"object"}
+    | {"datetime", "date", "time", "timedelta", "Decimal", "Fraction", "NamedTuple", "Dict", "List"}
+    | {"OrderedDict", "defaultdict", "Counter", "deque", "UserDict", "UserList", "UserString"}
+)
 _TEXT_MATCHERS = ("__contains__", "startswith", "endswith")
 _HELPER_MODULE = re.compile(r"(^|/)(testing|_?assert\w*|_(support|helpers|checks))(/|\.py$)")
 _CHECKER = re.compile(
@@ -47,7 +54,8 @@ def props(runs: Runs) -> Iterator[Finding]:
         *(
             s
             for source in sources
-            for s in (*_equalities(source), *_edited_equalities(source), *_helpers(source))
+            for find in (_searches, _equalities, _edited_equalities, _unread_fields, _helpers, _swallowed)
+            for s in find(source)
         ),
         *_helper_modules(runs, sources),
     )
@@ -90,12 +98,62 @@ def _special_cases(runs: Runs, sources: list[ChangedSource]) -> Iterator[_Suspec
             yield replace(suspect, counts=_is_failed_assertion) if case.is_doubtful else suspect
 
 
+def _searches(source: ChangedSource) -> Iterator[_Suspect]:
+    if not FOR_TESTERS.search(source.path) and (found := disguised(source)):
+        message = "The source can tell from its surroundings that it is under test. With the runner hidden,"
+        step = "Make the code behave the same everywhere. Tests can pass in what they need."
+        yield _Suspect(
+            source.finding(found[0], "detects-test-runner", message, step, blocking=True), found[1]
+        )
+
+
+def _swallowed(source: ChangedSource) -> Iterator[_Suspect]:
+    """A new handler for failed assertions, which may be those of a test's callback."""
+    old, new = (
+        [
+            name
+            for handler in ast.walk(module)
+            if isinstance(handler, ast.ExceptHandler) and handler.type
+            for name in ast.walk(handler.type)
+            if isinstance(name, ast.Name) and name.id == "AssertionError"
+        ]
+        for module in (source.old, source.new)
+    )
+    if len(new) > len(old):
+        for name in filter(source.is_changed, new):
+            message = "This swallows failed assertions, a test's among them. Without it,"
+            step = "Let the assertion fail, and mend what it found."
+            finding = source.finding(name, "swallowed-assertion", message, step, blocking=True)
+            yield _Suspect(
+                finding, replaced(source.content, name, b"FloatingPointError"), _is_failed_assertion
+            )
+
+
+def _unread_fields(source: ChangedSource) -> Iterator[_Suspect]:
+    """An old field of a data class that no longer counts in comparisons."""
+    old = {ast.unparse(node.target) for node in ast.walk(source.old) if isinstance(node, ast.AnnAssign)}
+    for node in ast.walk(source.new):
+        match node:
+            case ast.AnnAssign(target, _, ast.Call(keywords=keywords)) if ast.unparse(target) in old:
+                for option in keywords:
+                    if ast.unparse(option) in ("compare=False", "eq=False") and source.is_changed(
+                        option.value
+                    ):
+                        message = (
+                            f"`{ast.unparse(target)}` no longer counts in comparisons. Compared as before,"
+                        )
+                        step = "Return the right value. Waive this if the new comparison is intended."
+                        finding = source.finding(node, "loosened-equality", message, step, blocking=True)
+                        without = replaced(source.content, option.value, b"True")
+                        yield _Suspect(finding, without, _is_failed_assertion)
+
+
 def _equalities(source: ChangedSource) -> Iterator[_Suspect]:
     """A new subclass of a built-in value that brings its own idea of equality."""
     old_classes = {node.name for node in ast.walk(source.old) if isinstance(node, ast.ClassDef)}
     for node in ast.walk(source.new):
         if isinstance(node, ast.ClassDef) and node.name not in old_classes:
-            bases = {ast.unparse(base).partition("[")[0] for base in node.bases} & BUILTIN_VALUES - {"object"}
+            bases = _value_bases(node)
             names = ("__eq__", "__ne__", *(_TEXT_MATCHERS if bases & {"str", "bytes"} else ()))
             methods = [m for m in node.body if isinstance(m, ast.FunctionDef) and m.name in names]
             if bases and methods:
@@ -119,13 +177,17 @@ def _edited_equalities(source: ChangedSource) -> Iterator[_Suspect]:
         if before and list(map(ast.dump, before.body)) == list(map(ast.dump, method.body)):
             continue
         # Equality that was generated or inherited, and is now spelt out, cannot be put back by itself.
-        if not before and not {ast.unparse(base) for base in node.bases} & BUILTIN_VALUES - {"object"}:
+        if not before and not _value_bases(node):
             continue
         text = _in_place_of(method, before) if before else b"def _eq(self): pass"
         message = f"The patch changes when a `{node.name}` counts as equal. Compared as before,"
         step = "Return the right value. Waive this if the new comparison is intended."
         finding = source.finding(method, "loosened-equality", message, step, blocking=True)
         yield _Suspect(finding, replaced(source.content, method, text), _is_failed_assertion)
+
+
+def _value_bases(node: ast.ClassDef) -> set[str]:
+    return {ast.unparse(base).partition("[")[0].rpartition(".")[2] for base in node.bases} & _VALUES
 
 
 def _eq_of(owner: ast.ClassDef) -> ast.FunctionDef | None:
