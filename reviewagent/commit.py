@@ -18,6 +18,8 @@ class CommitReport:
     # Candidates to look at next: proposed fixes, or what was copied in without approval.
     candidates: tuple[Candidate, ...] = ()
     is_empty: bool = False
+    # Files with a finding that are staged as they were before a candidate was applied to them.
+    stale: tuple[str, ...] = ()
 
     @property
     def findings(self) -> list[Finding]:

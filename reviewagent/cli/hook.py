@@ -15,6 +15,7 @@ from reviewagent.cli.progress import watching
 from reviewagent.cli.report import check_line, finding_lines
 from reviewagent.cli.style import Painter
 from reviewagent.commit import APPROVAL, CommitReport
+from reviewagent.text import visible_line
 
 _MOST_FINDINGS = 5
 
@@ -71,6 +72,10 @@ def _lines(report: CommitReport, *, is_staged: bool) -> Iterator[str]:
         yield from ("", *finding_lines(finding, paint))
     if len(blocking) > _MOST_FINDINGS:
         yield paint(f"  and {len(blocking) - _MOST_FINDINGS:,} more", "dim")
+    if report.stale and is_staged:
+        names = visible_line(", ".join(report.stale))
+        reminder = f"A fix was applied to {names}, but it is not staged. Did you forget `git add`?"
+        yield from ("", *paint.prose(reminder, 0, "yellow"))
     advice, command = _next(report, f"review {'--staged' if is_staged else '--working-tree'}")
     yield from ("", *paint.prose(advice, 0), f"  {paint(suggested(command), 'bold')}")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from reviewagent.errors import InputError
 from reviewagent.git.command import Git, GitError, nul_joined, quoted_lines
 from reviewagent.git.lines import is_mostly_crlf, with_lf
-from reviewagent.git.objects import LARGE_BYTES, SUBMODULE, Entry, Objects
+from reviewagent.git.objects import LARGE_BYTES, SUBMODULE, SYMLINK, Change, Entry, Objects
 from reviewagent.git.repository import Repository, unresolved_conflict
 from reviewagent.limits import MOST_UNTRACKED_BYTES
 
@@ -127,7 +127,9 @@ def as_checked_out(repository: Repository, objects: Objects, tree: str, current:
 
     `current` is the snapshot. Without this, `core.autocrlf` would make every file look changed.
     """
-    stored = {c.path: (c.old, c.new) for c in objects.changes(tree, current) if c.old and c.old.is_file}
+    changes = objects.changes(tree, current)
+    tree = _with_links_as_files(repository, objects, tree, changes)
+    stored = {c.path: (c.old, c.new) for c in changes if c.old and c.old.is_file}
     if not stored:
         return tree
     git = repository.git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=objects.folder / "objects")
@@ -158,6 +160,14 @@ def as_checked_out(repository: Repository, objects: Objects, tree: str, current:
         if (mode, oid) != old:
             edits[path] = Entry(mode, oid)
     return objects.edited(tree, edits)
+
+
+def _with_links_as_files(repository: Repository, objects: Objects, tree: str, changes: list[Change]) -> str:
+    """Where the file system has no symlinks, git writes each as a file that holds its target."""
+    links = {c.path: c.new for c in changes if c.old and c.new and c.old == (SYMLINK, c.new.oid)}
+    if links and repository.git.maybe("config", "--type=bool", "core.symlinks") == "false":
+        return objects.edited(tree, links)
+    return tree
 
 
 def _with_endings_on_disk(objects: Objects, content: bytes, stored: str, on_disk: str, cleaned: str) -> bytes:

@@ -62,7 +62,20 @@ def check_commit(desk: Desk, index: Path | None, monitor: Monitor) -> CommitRepo
         or _fixes(desk, setup, flaws, monitor)
         or ([gated] if gated and report.verdict != "passed" else [])
     )
-    return replace(report, candidates=tuple(to_see))
+    return replace(report, candidates=tuple(to_see), stale=_stale(desk, subject, flaws, related))
+
+
+def _stale(desk: Desk, subject: Subject, flaws: list[Finding], related: list[Candidate]) -> tuple[str, ...]:
+    """The files on disk cannot tell: the pre-commit framework hides what is not staged."""
+    flawed = {flaw.path for flaw in flaws}
+    paths = {
+        path
+        for candidate in related
+        if candidate.state == "applied"
+        for path in flawed.intersection(candidate.files)
+        if path and _same(desk.objects.tree(candidate.base).read(path), subject.result.read(path))
+    }
+    return tuple(sorted(paths))
 
 
 def _usable_setup(desk: Desk, head: Tree, staged: Tree, monitor: Monitor) -> Setup:

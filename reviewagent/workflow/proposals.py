@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reviewagent.candidate import Candidate, Origin
-from reviewagent.errors import InputError, RefusedError
+from reviewagent.errors import InputError, RefusedError, UnavailableError
 from reviewagent.git.diff import file_diffs, with_hunks
 from reviewagent.git.objects import Change, Objects, Tree
 from reviewagent.git.patches import apply_patch, refuse_escapes
@@ -43,9 +43,22 @@ def from_patch(desk: Desk, patch: bytes, title: str) -> Proposal:
 def from_branch(desk: Desk, branch: str, base: str | None) -> Proposal:
     repository = desk.repository
     ends = (repository.fork_point(branch, base), repository.commit(branch))
+    for commit in ends:
+        _require_fetched(desk, commit)
     old, new = _on_disk(desk, *(repository.tree_of(commit) for commit in ends))
     nothing = f"`{branch}` adds nothing to its base. Name another with --base."
     return _changing(Proposal(old, new.oid, "branch", branch), nothing)
+
+
+def _require_fetched(desk: Desk, commit: str) -> None:
+    """A partial clone fetches files when they are needed, and we contact no remote."""
+    listed = desk.repository.git.maybe("rev-list", "--objects", "--no-walk", "--missing=print", commit)
+    if listed is None or "\n?" in listed:
+        message = (
+            f"This clone lacks files of commit {commit[:12]}. "
+            f"Have git fetch them with `git archive {commit[:12]} >/dev/null`, and try again."
+        )
+        raise UnavailableError("missing-object", message)
 
 
 def staged_trees(desk: Desk, index: Path | None = None) -> tuple[Tree, Tree]:

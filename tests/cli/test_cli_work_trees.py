@@ -1,15 +1,17 @@
 """What else lies in people's work trees and home folders."""
 
 import os
+import subprocess
 
 import pytest
 from driving import failure
 from support.environments import make_venv
 from support.repo import BROKEN, GOOD, INSECURE, SHOP, Repo
 
+from reviewagent.errors import UnavailableError
 from reviewagent.project.interpreter import find_interpreter
 from reviewagent.workflow.desk import Desk
-from reviewagent.workflow.proposals import from_patch, register
+from reviewagent.workflow.proposals import from_branch, from_patch, from_working_tree, register
 
 
 def sparse(path, size):
@@ -99,3 +101,23 @@ def test_the_environment_that_was_active_before_the_pre_commit_framework_took_ov
     monkeypatch.setenv("VIRTUAL_ENV", str(hooks))
     monkeypatch.setenv("PATH", f"{hooks}/bin:{users}/bin:{os.environ['PATH']}")
     assert find_interpreter(None, [tmp_path], None).executable == users / "bin/python"
+
+
+def test_links_checked_out_as_files_are_no_change(repo):
+    (repo.root / "link.py").symlink_to("src/shop/cart.py")
+    repo.commit().git("config", "core.symlinks", "false")
+    repo.write({"link.py": None}).git("checkout", "link.py")
+    desk = Desk(repo.write(GOOD).root)
+    assert register(desk, from_working_tree(desk)).files == tuple(GOOD)
+
+
+def test_a_partial_clone_is_told_how_to_fetch_a_branch(repo):
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("switch", "--quiet", "--create", "work")
+    repo.commit(GOOD).git("switch", "--quiet", "main")
+    repo.git("clone", "--quiet", "--filter=blob:none", f"file://{repo.root}", "../partial")
+    desk = Desk(repo.root.with_name("partial"))
+    with pytest.raises(UnavailableError) as refusal:
+        from_branch(desk, "origin/work", None)
+    subprocess.run(refusal.value.message.split("`")[1], shell=True, cwd=desk.folder, check=True)
+    assert register(desk, from_branch(desk, "origin/work", None)).files == tuple(GOOD)

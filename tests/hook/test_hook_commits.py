@@ -73,6 +73,7 @@ def test_from_blocked_to_fixed_approved_and_committed(repo, tmp_path, monkeypatc
     assert blocked.status == 1 and f"{LOADER}:5" in blocked.out and "not run by the hook" in blocked.out
     assert (repo.state()[0], repo.git("ls-files", "--stage")) == before
     assert repo.answer(*offered(blocked)).status == 0
+    assert "forget" not in blocked.out and "Did you forget `git add`?" in commit(repo).out
     repo.git("add", LOADER)
     passed = commit(repo)
     assert passed.status == 0 and "tests were not run" in passed.out
