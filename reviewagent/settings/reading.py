@@ -12,6 +12,7 @@ from reviewagent.errors import InputError
 from reviewagent.text import decode_saved
 
 T = TypeVar("T")
+_USER_ONLY = ("sandbox", "image", "limits", "services", "variables", "mounts", "models", "hook_agent")
 
 
 class Table:
@@ -79,5 +80,9 @@ def _nearest(key: str, schema: dict[str, Any]) -> str:
     known = {name for table in tables for name in table.get("properties", {})}
     if key in known:
         return "It belongs in another table; see docs/settings.md."
+    if key in _USER_ONLY:
+        return "It goes in your own ~/.config/reviewagent/config.toml; a repository cannot set it."
+    if key == "tool":
+        return "`tool.reviewagent` is for pyproject.toml. Here, leave that prefix out."
     close = get_close_matches(key, known, n=1)
     return f"Did you mean `{close[0]}`?" if close else "Remove it; docs/settings.md lists the settings."

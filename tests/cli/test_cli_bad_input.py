@@ -148,3 +148,15 @@ def test_output_that_cannot_be_written(bare_repo, redirect, status):
 def test_a_damaged_store(bare_repo):
     outcome = bare_repo.write({".git/reviewagent/store.sqlite": "not SQLite" * 99}).cli("list")
     assert outcome.status == 3 and "Move its folder aside" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("text", "step"),
+    [
+        ("[tests]\nservices = { postgres = 5432 }", "goes in your own ~/.config/reviewagent/config.toml"),
+        ("[tool.reviewagent]\nwaivers = false", "leave that prefix out"),
+    ],
+)
+def test_a_setting_in_the_wrong_file(text, step):
+    with pytest.raises(InputError, match=step):
+        load_policy(lambda _name: text.encode())
