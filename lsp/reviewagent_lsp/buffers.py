@@ -92,5 +92,6 @@ class Buffers:
         names = {root / path: path for path in paths}
         unsaved = sorted({names[b.path] for b in self.all() if b.path in names and b.is_unsaved})
         if unsaved:
-            message = f"Save first: {', '.join(unsaved)} has unsaved changes. Nothing was written."
+            verb = "has" if len(unsaved) == 1 else "have"
+            message = f"Save first: {', '.join(unsaved)} {verb} unsaved changes. Nothing was written."
             raise RefusedError("unsaved", message)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +31,8 @@ class Project:
     service: Service
     # In git's own folder: no part of the work tree, and yet an editor gives these files to the same server.
     diff_folder: Path
+    # The store's folder, held open so that a new one cannot get its inode.
+    store: int
     # As last read, newest first, so that a request need not wait for the store.
     candidates: dict[str, Candidate] = field(default_factory=dict)
     revision: object = None
@@ -39,16 +42,26 @@ class Project:
     def root(self) -> Path:
         return self.service.root
 
+    @property
+    def is_gone(self) -> bool:
+        """As when the repository was cloned again while the editor stayed open."""
+        try:
+            return not os.path.samestat(os.fstat(self.store), self.diff_folder.parent.stat())
+        except OSError:
+            return True
+
 
 class Projects:
     def __init__(self, editor: Editor, jobs: Jobs) -> None:
         self._editor, self._jobs = editor, jobs
         self._repositories: dict[Path, Repository] = {}
         self._opened: dict[Path, Project] = {}
+        self._closing = contextlib.ExitStack()
         self._opening = asyncio.Lock()
         self._failed: set[Path] = set()
 
     def opened(self) -> list[Project]:
+        self._opened = {root: project for root, project in self._opened.items() if not project.is_gone}
         return list(self._opened.values())
 
     def holding(self, path: Path) -> Project | None:
@@ -105,8 +118,8 @@ class Projects:
         return found[0]
 
     def close(self) -> None:
-        while self._opened:
-            self._opened.popitem()[1].service.close()
+        self._opened.clear()
+        self._closing.close()
 
     def _folders(self) -> list[Path]:
         workspace = self._editor.server.workspace
@@ -137,11 +150,14 @@ class Projects:
         return self._repositories.get(top) if top else None
 
     async def _open(self, repository: Repository) -> Project:
-        if repository.root not in self._opened:
+        if all(project.root != repository.root for project in self.opened()):
             async with self._opening:
                 if repository.root not in self._opened:
                     service = await self._jobs.call(Service, repository.root)
-                    self._opened[repository.root] = Project(service, repository.state_dir / "diffs")
+                    self._closing.callback(service.close)
+                    store = os.open(repository.state_dir, os.O_RDONLY)
+                    self._closing.callback(os.close, store)
+                    self._opened[repository.root] = Project(service, repository.state_dir / "diffs", store)
                     self._failed.discard(repository.root)
         return self._opened[repository.root]
 

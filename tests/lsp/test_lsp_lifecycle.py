@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -109,6 +110,20 @@ async def test_a_linked_work_trees_diff_document_belongs_to_that_work_tree(bare_
         await editor.message("Rejected")
     with linked.service() as service:
         assert service.log(listed.id)[-1].note == "Not needed"
+
+
+async def test_a_store_that_was_deleted_is_started_afresh(bare_repo):
+    bare_repo.commit({"a.txt": "a\n"}).write({"a.txt": "b\n"})
+    async with editor_on(bare_repo.root) as editor:
+        await editor.run("review", {"workingTree": True})
+        await editor.shown()
+    async with editor_on(bare_repo.root) as editor:
+        assert len((await editor.request("candidates")).candidates) == 1
+        shutil.rmtree(bare_repo.root / ".git/reviewagent")
+        bare_repo.write({"a.txt": "c\n"})
+        await editor.run("review", {"workingTree": True})
+        assert "+c\n" in editor.texts[await editor.shown()]
+        assert len((await editor.request("candidates")).candidates) == 1
 
 
 async def test_a_malformed_or_late_request_gets_an_error_reply(tmp_path):
