@@ -148,7 +148,11 @@ class Session:
 
     def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
         document = params.text_document
-        self._examine(self._editor.buffers.put(document.uri, document.text, document.version))
+        buffer = self._editor.buffers.put(document.uri, document.text, document.version)
+        if buffer and candidate_id_of(buffer.path):
+            # Advice may have rewritten the file since the editor read it, which is no edit of the person's.
+            buffer = self._editor.buffers.mark_saved(buffer.uri)
+        self._examine(buffer)
 
     def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
         document = params.text_document

@@ -146,3 +146,15 @@ async def test_an_editor_that_cannot_ask_gets_a_second_step(repo):
         await editor.pick(diff, "Confirm: approve and apply")
         await editor.message(f"Applied {own}")
         assert repo.read("src/shop/rules.py") == INSECURE["src/shop/rules.py"]
+
+
+async def test_a_document_rewritten_while_the_editor_opens_it_still_follows_its_candidate(repo):
+    own = repo.review(GOOD).id
+    async with editor_on(repo.root) as editor:
+        await editor.run("show", own)
+        await editor.until(lambda: editor.client.shown_documents)
+        path = path_of(editor.client.shown_documents[0].uri)
+        editor.open(path, path.read_text() + "# as it was a moment ago\n")
+        await editor.run("reject", own)
+        await editor.message("Rejected")
+        assert f"# Candidate {own}, rejected" in path.read_text()
