@@ -7,7 +7,7 @@ from reviewagent_tui.diff.layout import Options, ShownFile, build
 from reviewagent_tui.diff.painter import Painter
 from reviewagent_tui.draft import Draft
 from reviewagent_tui.look import _tones
-from reviewagent_tui.page import lay_out, say
+from reviewagent_tui.page import Paragraph, lay_out, say
 from tui_driver import at_the_screen, scenario
 
 from reviewagent.errors import ReviewAgentError
@@ -137,6 +137,12 @@ def test_wrapped_prose_keeps_its_words_and_tones():
     lines = list(lay_out(say(("one [two] ", "bad"), ("three four", "")), 10))
     spans = [(text.strip(), tone) for line in lines for text, tone in line if text.strip()]
     assert spans == [("one [two]", "bad"), ("three four", "")]
+
+
+def test_code_that_wraps_in_a_column_is_marked():
+    paragraph = Paragraph((("-assert total == 5", ""),), beside=(("+pass", ""),))
+    lines = ["".join(text for text, _ in line) for line in lay_out(paragraph, 35)]
+    assert lines == ["-assert total    │ +pass", "↪ == 5           │ "]
 
 
 def test_changed_words_are_marked_only_in_similar_lines():

@@ -59,6 +59,14 @@ def _wrap(spans: _Line, width: int) -> tuple[_Line, ...]:
     )
 
 
+def _column(spans: _Line, width: int) -> tuple[_Line, ...]:
+    """A column holds code, where an unmarked second line would read as a line of its own."""
+    if len(lines := _wrap(spans, width)) == 1:
+        return lines
+    first, *rest = _wrap(spans, max(width - 2, 1))
+    return first, *((("↪ ", "quiet"), *line) for line in rest)
+
+
 def lay_out(paragraph: Paragraph, width: int) -> Iterator[_Line]:
     room = max(width - paragraph.indent - paragraph.hang, 8)
     if paragraph.beside is None:
@@ -66,7 +74,9 @@ def lay_out(paragraph: Paragraph, width: int) -> Iterator[_Line]:
             yield ((" " * (paragraph.indent + paragraph.hang * bool(number)), ""), *line)
         return
     half = (room - 3) // 2
-    for left, right in zip_longest(_wrap(paragraph.spans, half), _wrap(paragraph.beside, half), fillvalue=()):
+    for left, right in zip_longest(
+        _column(paragraph.spans, half), _column(paragraph.beside, half), fillvalue=()
+    ):
         gap = " " * (half - sum(cell_len(text) for text, _ in left))
         yield ((" " * paragraph.indent, ""), *left, (f"{gap} │ ", "quiet"), *right)
 
