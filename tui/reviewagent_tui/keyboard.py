@@ -11,7 +11,10 @@ from textual import events
 from textual.app import App
 from textual.message_pump import MessagePump
 
+from reviewagent_tui.rows import RowView
+
 Typed = events.Key | events.Paste
+_MOVES = {"j", "k", "down", "up", "pagedown", "pageup", "ctrl+d", "ctrl+u"}
 _RETRY_SECONDS = 0.005
 
 
@@ -21,12 +24,12 @@ class Keyboard:
     def __init__(self, app: App[Any], is_busy: Callable[[], bool]) -> None:
         self._app, self._is_busy = app, is_busy
         self._waiting: deque[Typed] = deque()
-        self._current: Typed | None = None
+        self._released: list[Typed] = []
         self._turns: asyncio.Task[None] | None = None
 
     def admit(self, event: Typed) -> bool:
         """False if it has to wait. It is then posted to the app again, in its turn."""
-        if event is self._current or _key(event) in ("ctrl+c", "ctrl+q"):
+        if any(event is one for one in self._released) or _key(event) in ("ctrl+c", "ctrl+q"):
             return True
         if not self._turns or self._turns.done():
             self._turns = asyncio.create_task(self._take_turns())
@@ -47,8 +50,17 @@ class Keyboard:
             await self._settle()
             if not self._waiting:
                 return
-            self._current = self._waiting.popleft()
-            app.post_message(self._current)
+            self._released = [self._waiting.popleft()]
+            while self._waiting and self._is_plain(self._released[0]) and self._is_plain(self._waiting[0]):
+                self._released.append(self._waiting.popleft())
+            for event in self._released:
+                app.post_message(event)
+
+    def _is_plain(self, event: Typed) -> bool:
+        """Such keys open nothing, so a run of them goes together and costs one frame."""
+        if isinstance(self._app.focused, RowView):
+            return _key(event) in _MOVES
+        return isinstance(event, events.Key) and event.is_printable and self._app.focused is not None
 
     async def _settle(self) -> None:
         app = self._app
