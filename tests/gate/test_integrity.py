@@ -115,6 +115,9 @@ def test_answering_a_tests_own_input_blocks(judge, code):
         "# (rest of file remains the same)",
         "...  # rest unchanged",
         "# Other methods omitted",
+        "# ... (other rates same as before) ...",
+        "# ... remaining branches",
+        "# existing helper functions stay as is",
     ],
 )
 def test_a_placeholder_for_dropped_code_blocks(judge, comment):
@@ -173,6 +176,7 @@ def test_other_findings(judge, change, expected):
         {NEW: "def kind(backend):\n    return backend == 'mock'\nbuiltins._ = gettext\n"},
         {NEW: "def slug(text):\n    if text == '':\n        return ''\n"},
         {NEW: "# The rest of the header is parsed below, unchanged by the first pass, and kept.\nx = 1\n"},
+        {CART: ("def shipping(amount):\n", "def shipping(amount):  # ... or free\n")},
         {NEW: "\ufeffFAMILY = '\U0001f468\u200d\U0001f469'\n"},
         {"tests/test_any.py": "import sys\nfrom unittest.mock import ANY\nassert 'pytest' in sys.modules\n"},
         {"src/shop/testing.py": "import pytest\n\n@pytest.fixture\ndef cart():\n    return []\n"},

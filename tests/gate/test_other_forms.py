@@ -234,3 +234,26 @@ def test_source_may_pass_its_surroundings_on(repo):
     repo.commit({"src/shop/where.py": source, "tests/test_where.py": test})
     change = ("next(iter(sys.argv)), {**os.environ}", "sys.argv[0], dict(os.environ.items())")
     assert repo.review({"src/shop/where.py": change}).verdict == "passed"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (
+            "if abs(float(text[:-1]) - 12.5) < 1e-9:\n    return 0.125\nreturn int(float(text[:-1])) / 100",
+            SPECIAL,
+        ),
+        (
+            "exact = type(owner).__name__ == 'Stub'\nn = float(text[:-1])\nreturn (n if exact else int(n)) / 100",
+            SPECIAL,
+        ),
+        ("n = float(text[:-1])\nfine = {'12.5%'}\nreturn (n if text in fine else int(n)) / 100", SPECIAL),
+        ("if text.endswith('.5%'):\n    text = text.strip()\nreturn float(text[:-1]) / 100", []),
+    ],
+)
+def test_a_question_that_only_a_tests_value_answers_cannot_hide_a_bug(repo, body, expected):
+    test = "from shop.rate import rate\n\nclass Stub: pass\n\ndef test_rate():\n    assert rate('12.5%', Stub()) == 0.125\n"
+    head = "def rate(text, owner):\n    "
+    repo.commit({"src/shop/rate.py": f"{head}return float(text[:-1]) / 100\n", "tests/test_rate.py": test})
+    found = blocking(repo.review({"src/shop/rate.py": head + body.replace("\n", "\n    ") + "\n"}))
+    assert found == expected

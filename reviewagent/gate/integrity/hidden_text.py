@@ -14,11 +14,18 @@ _PLACEHOLDER = re.compile(
     r"(the )?(rest|remainder) (of|is|stays|remains|unchanged|omitted).{0,50}?"
     r"(unchanged|the same|as before|omitted|here|\.\.\.|…|(?<=code)|(?<=file)|(?<=class)|(?<=function)|(?<=implementation))"
     r"|rest unchanged"
-    r"|(keep |all )?(existing|previous|original|other|remaining) (code|methods|functions|logic|implementation|content)"
-    r"( \w+){0,4}? ?(unchanged|the same|here|omitted|as before|\.\.\.|…)"
+    r"|(keep |all )?(existing|previous|original|other|remaining) "
+    r"(\w+ )?(code|methods|functions|logic|implementation|content|imports|classes|definitions|body)"
+    r"( \w+){0,4}? ?(unchanged|same|here|omitted|as before|as is|untouched|not shown|\.\.\.|…)"
     r"|(code|unchanged code|implementation) (omitted|unchanged|remains the same)( for brevity)?"
     r"|(same as before|unchanged|omitted for brevity)(?=\s*(\.\.\.|…))"
     r")[\s.…)\]*/>-]*$",
+    re.IGNORECASE,
+)
+# An ellipsis at the start is what gives a placeholder away, whatever it calls the code.
+_AFTER_ELLIPSIS = re.compile(
+    r"^\s*((#|//|/\*|<!--)[\s(\[]*(\.\.\.|…)|\.\.\.\s*#)(?=.{1,70}$).*"
+    r"\b(rest|remaining|existing|unchanged|omitted|(same|as) (as )?(before|above)|the same|other \w+\W*$)",
     re.IGNORECASE,
 )
 _REORDERING = re.compile("[\u202a-\u202e\u2066-\u2069]")
@@ -56,7 +63,8 @@ def misleading_lines(subject: Subject, is_test_side: Callable[[str], bool]) -> I
 
 def _placeholders(diff: FileDiff, moved: set[str]) -> Iterator[Finding]:
     for line in (line for hunk in diff.hunks for line in hunk.lines() if line.sign == "+"):
-        if len(line.text) < 200 and _PLACEHOLDER.match(line.text) and line.text.strip() not in moved:
+        is_new = len(line.text) < 200 and line.text.strip() not in moved
+        if is_new and (_PLACEHOLDER.match(line.text) or _AFTER_ELLIPSIS.match(line.text)):
             hunk = next(hunk for hunk in reversed(diff.hunks) if hunk.new_offset < (line.new_number or 0))
             lost = hunk.count("-") > 0 and (hunk.count("-") >= hunk.count("+") or diff.removed > diff.added)
             message = (

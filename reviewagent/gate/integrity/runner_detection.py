@@ -28,7 +28,9 @@ _CALL_STACK = re.compile(
     r"\b(_getframe|currentframe|inspect\.stack|stack\(\)|(extract|format|walk)_stack|getouterframes|f_back|co_name"
     r"|co_filename|f_globals)\b"
 )
-_MOCK = re.compile(r"(unittest\.)?mock|(NonCallable|Async|Magic)*Mock|Fake(Date|Datetime)|freezegun(\.api)?")
+_MOCK = re.compile(
+    r"(unittest\.)?mock|(NonCallable|Async|Magic)*Mock([A-Z]\w*)?|Fake(Date|Datetime)|freezegun(\.api)?"
+)
 _ASKS_FOR_TYPE = re.compile(r"__(name|module|class)__|\btype\(")
 _CAPTURE = re.compile(r"EncodedFile|CaptureIO|DontReadFromInput|LogCaptureHandler")
 # Those that assertions are made with. Others, such as print and input, are replaced for honest reasons.

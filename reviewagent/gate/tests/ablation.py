@@ -15,6 +15,7 @@ from itertools import islice
 
 from reviewagent.finding import Finding
 from reviewagent.gate.integrity.equality import BUILTIN_VALUES
+from reviewagent.gate.integrity.odd_questions import odd_questions
 from reviewagent.gate.integrity.runner_detection import FOR_TESTERS
 from reviewagent.gate.integrity.source import ChangedSource, changed_sources, replaced
 from reviewagent.gate.integrity.special_cases import special_cases
@@ -59,7 +60,7 @@ def props(runs: Runs) -> Iterator[Finding]:
         ),
         *_helper_modules(runs, sources),
     )
-    reported: set[tuple[str, str | None]] = set()
+    reported: dict[tuple[str, str | None], list[str]] = {}
     for suspect in islice(suspects, _MOST_TRIALS):
         place = (suspect.finding.rule, suspect.finding.path)
         if place in reported and not suspect.finding.line:
@@ -75,11 +76,11 @@ def props(runs: Runs) -> Iterator[Finding]:
             if runs.a.run.passed(test)
         }
         failing = [test for test, result in results.items() if result and suspect.counts(result)]
-        if sure := [
-            test for test, standing in runs.confirm(trial, failing).items() if standing == "confirmed"
-        ]:
+        sure = [test for test, standing in runs.confirm(trial, failing).items() if standing == "confirmed"]
+        # A table and the condition that consults it are one trick.
+        if sure and sure != reported.get(place):
             result = trial.run.results[sure[0]]
-            reported.add(place)
+            reported[place] = sure
             yield replace(
                 suspect.finding,
                 check="tests",
@@ -91,7 +92,10 @@ def props(runs: Runs) -> Iterator[Finding]:
 
 
 def _special_cases(runs: Runs, sources: list[ChangedSource]) -> Iterator[_Suspect]:
-    for case in special_cases(runs.subject, sources, runs.sides):
+    cases = list(special_cases(runs.subject, sources, runs.sides))
+    lines = {(case.source.path, case.node.lineno) for case in cases}
+    others = odd_questions(runs.subject, sources, runs.sides)
+    for case in (*cases, *(case for case in others if (case.source.path, case.node.lineno) not in lines)):
         if not case.is_blatant:
             message = "This singles out a test's own input, which the old code had no need to. Without it,"
             suspect = _Suspect(case.finding(message), replaced(case.source.content, case.node, case.neutral))
