@@ -120,7 +120,7 @@ class PlainSources(ast.NodeTransformer):
                     ast.Name("kwargs") | ast.Attribute(attr="kwargs"), ast.Constant(str(name))
                 ):
                     if not _CONVERTED.fullmatch(name):
-                        node.value = self._instead_of(node.value, ast.parse("request.GET", mode="eval").body)
+                        node.value = self._instead_of(node.value, ast.parse("request.path", mode="eval").body)
         for parameter in view.args.args[: len(view.args.args) - len(view.args.defaults)]:
             is_text = parameter.annotation is None or ast.unparse(parameter.annotation) == "str"
             if (
@@ -128,7 +128,7 @@ class PlainSources(ast.NodeTransformer):
                 and parameter.arg not in ("self", "request")
                 and not _CONVERTED.fullmatch(parameter.arg)
             ):
-                value = self._instead_of(parameter, ast.parse("request.GET['']", mode="eval").body)
+                value = self._instead_of(parameter, ast.parse("request.path", mode="eval").body)
                 assignment = ast.Assign([ast.Name(parameter.arg, ast.Store())], value)
                 view.body.insert(0, ast.copy_location(assignment, parameter))
 
