@@ -43,10 +43,12 @@ class Service:
         if desk.repository.journal.exists():
             with desk.writer.turn():
                 pass
+        # The candidates just made from the work of killed agent runs.
+        self.recovered: list[Candidate] = []
         for run in desk.runs.still_open():
             from reviewagent.workflow.agent_runs import recover
 
-            recover(desk, run)
+            self.recovered += filter(None, [recover(desk, run)])
 
     def close(self) -> None:
         self._desk.database.close()

@@ -24,7 +24,10 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 def open_service() -> Service:
     from reviewagent.service import Service
 
-    return click.get_current_context().with_resource(Service(Path.cwd()))
+    service = click.get_current_context().with_resource(Service(Path.cwd()))
+    for one in service.recovered:
+        print(f"A killed run's work is kept: `reviewagent verify {one.id}` takes it up.", file=sys.stderr)
+    return service
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -28,6 +28,8 @@ _LITTER = re.compile(
 )
 _SCRATCH = re.compile(
     r"(test_)?(repro|reproduce|reproduction|debug|scratch|tmp|temp)([_-]\w+|\d*)\.(py|sh|txt|log)"
+    r"|((test|verify|check)_(the_)?fix(es)?|(final|quick|simple|manual)_test)\d*\.(py|sh)"
+    r"|coverage\.(xml|json|lcov)|[^/]+\.(log|patch|diff)|.+\.py\.(backup|old)"
 )
 _IDENTITY = "[user]\n\tname = reviewagent\n\temail = reviewagent@localhost\n"
 

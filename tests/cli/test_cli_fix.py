@@ -147,8 +147,10 @@ def test_after_a_kill_the_next_command_keeps_the_work(repo):
         os.kill(child.pid, signal.SIGKILL)
     wait_for(lambda: not sleepers(marker))
 
-    (kept,) = repo.cli("list", "--json").json["candidates"]
+    listed = repo.cli("list", "--json")
+    (kept,) = listed.json["candidates"]
 
+    assert f"reviewagent verify {kept['id']}" in listed.err
     assert (kept["files"], kept["verdict"], kept["task"]) == ([CART], None, "mend")
     assert failure(repo.cli("apply", kept["id"], "--json")) == (1, "not-passed")
     verified = repo.cli("verify", kept["id"], "--json")
@@ -180,3 +182,9 @@ def test_work_that_cannot_be_collected_yet_stops_no_command(repo, fix, monkeypat
         assert candidates(repo) == []
 
     assert [candidate.files for candidate in candidates(repo)] == [(CART,)]
+
+
+def test_reports_logs_and_backups_stay_out_of_the_candidate(repo):
+    litter = call("Bash", command=f"touch coverage.xml out.log fix.patch verify_fix.py {CART}.backup")
+    with ScriptedModel([MEND, litter, say("Done.")]) as model:
+        assert repo.cli("fix", "mend", "--json", env=model.env).json["files"] == [CART]
