@@ -82,6 +82,12 @@ def from_working_tree(desk: Desk) -> Proposal:
 
 def from_hunks(desk: Desk, source: Candidate, chosen: Collection[tuple[str, int]]) -> Proposal:
     diffs = file_diffs(desk.objects, source.base, source.result)
+    known = {(diff.path, index) for diff in diffs for index in range(len(diff.hunks) or 1)}
+    if unknown := sorted(set(chosen) - known):
+        path, index = unknown[0]
+        raise InputError(
+            "unknown-hunk", f"Candidate {source.id} has no hunk {index} in {path}. They count from 0."
+        )
     return _derived(desk, source, with_hunks(desk.objects, source.base, diffs, chosen), "hunks")
 
 

@@ -1,6 +1,7 @@
 """Code that could not really be checked blocks, can be waived, and says how to check it."""
 
 import pytest
+from support.environments import make_venv
 from support.repo import GOOD, SHOP, blocking
 
 CART = "src/shop/cart.py"
@@ -99,3 +100,14 @@ def test_a_lack_that_cannot_bear_on_a_well_tested_change_only_warns(repo):
     assert candidate.verdict == "passed" and "not-verified" in [
         finding.rule for finding in candidate.findings
     ]
+
+
+def test_an_environment_without_pytest_is_named(bare_repo):
+    bare_repo.commit(SHOP)
+    make_venv(bare_repo.root / ".venv", packages=())
+    assert "pytest is not installed" in the_gap(bare_repo.review(GOOD)).next_step
+
+
+def test_tests_that_need_an_ignored_module_are_pointed_to_mounts(repo):
+    repo.commit({"tests/conftest.py": "import local_settings\n"})
+    assert "`mounts`" in the_gap(repo.review(GOOD)).next_step

@@ -85,3 +85,9 @@ def test_a_missing_runner_is_an_error(bare_repo, command):
     make_venv(repo.root / ".venv", ())
     candidate = repo.review(GOOD)
     assert candidate.verdict == "error" and f"`{command}` cannot start" in candidate.checks[0].summary
+
+
+def test_a_project_that_forces_colour_gets_plain_messages(repo):
+    repo.commit({"pytest.ini": "[pytest]\naddopts = --color=yes -vv\n"})
+    (finding,) = repo.review(BROKEN).findings
+    assert "assert 6 == 5" in finding.detail and "\x1b" not in finding.detail + finding.output

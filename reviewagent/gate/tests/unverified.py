@@ -16,11 +16,12 @@ from reviewagent.gate.tests import lacking
 from reviewagent.gate.tests.explain import Group, finding_for, what_happens
 from reviewagent.gate.tests.graft import bare_code
 from reviewagent.gate.tests.imports import reachable_from
-from reviewagent.gate.tests.results import SuiteRun, file_of
+from reviewagent.gate.tests.results import Result, SuiteRun, file_of
 from reviewagent.gate.tests.runs import Runs
 from reviewagent.git.objects import SUBMODULE
 
 _COMPILED = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|pyx|pxd|pxi|rs|f|f90|cu|m|mm|proto)")
+_TEST_MODULE = re.compile(r"(.*/)?(test_\w+|\w+_test)\.py")
 _TOOLING = re.compile(
     r"docs?/(conf\.py|Makefile|make\.bat|_\w+/.*)|(.*/)?(MANIFEST\.in|py\.typed|[^/]+\.pyi|CITATION\.cff)"
     r"|tox\.ini|noxfile\.py|mypy\.ini|mkdocs\.yml|\.?ruff\.toml|\.(flake8|coveragerc|pylintrc|mailmap)"
@@ -100,10 +101,7 @@ class Gaps:
             )
         elif not baseline.with_outcome("passed") and not run.with_outcome("passed"):
             trouble = run.stopped or next((r for r in run.results.values() if r.outcome == "failed"), None)
-            python = self._runs.suite.environment.interpreter.executable
-            step = "Add a test, or set `command` under [tests] in reviewagent.toml."
-            if trouble:
-                step = f"Make them pass with {python}, or set `python` or `command` in reviewagent.toml."
+            step = self._how_to_get_a_passing_test(trouble)
             message = f"{where} had no passing test before this patch, so nothing independent checks it"
             finding = not_verified(message, step, key=f"no-test {self._label}")
             yield replace(finding, detail=trouble.message, output=trouble.output) if trouble else finding
@@ -113,6 +111,19 @@ class Gaps:
                 message, "Mend or deselect the tests that end the run.", key=f"cut-short {self._label}"
             )
             yield replace(finding, detail=run.stopped.message, output=run.stopped.output)
+
+    def _how_to_get_a_passing_test(self, trouble: Result | None) -> str:
+        environment = self._runs.suite.environment
+        python = environment.interpreter.executable
+        has_tests = any(_TEST_MODULE.fullmatch(path) for path in self._subject.base.entries)
+        if has_tests and not environment.project.command and not environment.interpreter.has("pytest"):
+            return f"pytest is not installed for {python}. Install it, or set `python` in reviewagent.toml."
+        if not trouble:
+            return "Add a test, or set `command` under [tests] in reviewagent.toml."
+        step = f"Make them pass with {python}, or set `python` or `command` in reviewagent.toml."
+        if trouble.message.startswith(("ModuleNotFoundError", "ImportError", "FileNotFoundError")):
+            step += " Files that git ignores are hidden from them, unless listed in `mounts` in your own config.toml."
+        return step
 
     @cached_property
     def _statements(self) -> list[Statement]:

@@ -20,7 +20,13 @@ def main() -> None:
     if target == "pytest":
         from . import pytest_plugin
 
-        arguments = ["-p", pytest_plugin.__name__, *arguments]
+        # A project's `--color=yes` would put escape codes into the messages that we read and show.
+        arguments = [
+            "-p",
+            pytest_plugin.__name__,
+            "--color=no",
+            *(a for a in arguments if a != "--color=yes"),
+        ]
         finish = pytest_plugin.finish
     else:
         from . import unittest_hooks
