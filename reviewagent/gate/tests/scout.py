@@ -6,15 +6,17 @@ What the scout sees is only announced. The verdict rests on the whole run.
 from __future__ import annotations
 
 import ast
+import math
 import posixpath
 import re
+from collections import defaultdict
 
 from reviewagent.gate.lines import changed_definitions
 from reviewagent.gate.subject import Subject
 from reviewagent.gate.tests.results import SuiteRun, file_of, function_of
 
 WORTHWHILE_SECONDS = 4.0
-_SHARE_OF_SUITE = 0.15
+_SHARE_OF_SUITE = 0.06
 _MOST_FILES_READ, _MOST_FILES_RUN, _MOST_TESTS = 12, 40, 400
 
 
@@ -32,17 +34,19 @@ def likeliest_tests(subject: Subject, baseline: SuiteRun, paths: list[str]) -> l
     path_words = set().union(*(_words(path.removesuffix(".py")) for path in paths))
     stem_words = set().union(*(_words(posixpath.basename(path).removesuffix(".py")) for path in paths))
     mentions = _mentions(subject, baseline, names, path_words)
-    scores = {}
-    for test in baseline.with_outcome("passed"):
-        words, file = _words(test), file_of(test)
-        in_code = 4 * (f"{file}::{function_of(test).rpartition('::')[2]}" in mentions) + (file in mentions)
-        if (
-            score := in_code
-            + 2 * len(words & name_words)
-            + 2 * len(words & stem_words)
-            + len(words & path_words) / 2
-        ):
-            scores[test] = score
+    ids = {test: test.lower() for test in baseline.with_outcome("passed")}
+    scores: defaultdict[str, float] = defaultdict(float)
+
+    def credit(tests: list[str], weight: float) -> None:
+        """A sign that points to few tests says more than one that points to half of them."""
+        for test in tests:
+            scores[test] += weight * math.log(1 + len(ids) / len(tests))
+
+    for words, weight in ((name_words, 2), (stem_words, 2), (path_words - stem_words, 0.5)):
+        for word in words:
+            credit([test for test, text in ids.items() if word in text], weight)
+    credit([t for t in ids if f"{file_of(t)}::{function_of(t).rpartition('::')[2]}" in mentions], 4)
+    credit([test for test in ids if file_of(test) in mentions], 1)
     chosen: list[str] = []
     files: set[str] = set()
     room = _SHARE_OF_SUITE * baseline.seconds
