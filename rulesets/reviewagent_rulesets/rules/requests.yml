@@ -3,6 +3,7 @@
 # The first rule defines what all of them share: the sources, the calls that pass taint on, and the
 # guards. Any other function is taken to return clean data. That makes every sanitiser work, the
 # project's own included, and keeps a row that was looked up by a request's id from being request data.
+# Each list of sinks starts with words that the file must hold, so that semgrep can skip the rule.
 rules:
   - id: request-sql-injection
     languages: [python]
@@ -176,7 +177,8 @@ rules:
                 - pattern: |
                     if $CONDITION: ...
                     ...
-                - metavariable-regex: {metavariable: $CONDITION, regex: '(?s).*\s(?:or|and)\s'}
+                # The engine crashes on one that begins like `(a or b).c()`, whose first bracket it leaves out.
+                - metavariable-regex: {metavariable: $CONDITION, regex: '(?s)(?=.*\s(?:or|and)\s)(?![(\s]*?\(?((?:[^()]++|\((?1)\))*+)\)[.\[(])'}
                 - metavariable-pattern:
                     metavariable: $CONDITION
                     pattern-either:
@@ -208,6 +210,7 @@ rules:
                   regex: (?i)^[\w.]*(?:basename|secure|escape|\bquote|saniti[sz]e|clean|safe_(?!load)|slugify|\bsub$)
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:execute|exec_driver_sql|\.(?:raw|fetch\w*|text|extra)\(|read_sql|sqlalchemy|RawSQL)).*
           - pattern-either:
               - patterns:
                   - pattern: $DB.$RUN($SQL, ...)
@@ -257,6 +260,7 @@ rules:
           - pattern: $ARGUMENTS += [...]
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:subprocess|system|popen|\bexec[lv_]|startfile)).*
           - pattern-either:
               - patterns:
                   - pattern: subprocess.$RUN($COMMAND, ...)
@@ -286,6 +290,7 @@ rules:
     pattern-sanitizers: *guards-only
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:\b(?:eval|exec|sympify|run_path|runsource)\b|(?<!re\.)\bcompile\(|(?:df|frame)\.query\()).*
           - pattern-either:
               - pattern: eval($CODE, ...)
               - pattern: exec($CODE, ...)
@@ -321,6 +326,7 @@ rules:
       - pattern-regex: \bf["']\w+[._]\{.*|["']\w+[._]["'] \+.*
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:import_module|__import__|locate|import_string|globals\(\)|getattr\([^\n]*\)\()).*
           - pattern-either:
               - pattern: importlib.import_module($NAME, ...)
               - pattern: __import__($NAME, ...)
@@ -344,6 +350,7 @@ rules:
     pattern-sanitizers: *guards-only
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:render_template_string|\bTemplate\b|from_string)).*
           - pattern-either:
               - pattern: flask.render_template_string($SOURCE, ...)
               - pattern: jinja2.Template($SOURCE, ...)
@@ -418,6 +425,7 @@ rules:
           - focus-metavariable: $PATH
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:\bopen\b|\bos\.[a-z]+\(|from os import|import os as|shutil|(?:read|write)_(?:text|bytes)|\.(?:unlink|rmdir|mkdir|iterdir|touch|save)\(|send_file|send_from_directory|FileResponse)).*
           - pattern-either:
               - pattern: open($PATH, ...)
               - pattern: open(..., file=$PATH, ...)
@@ -517,6 +525,7 @@ rules:
           - focus-metavariable: $URL
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:\brequests\b|httpx|aiohttp|urllib3|url(?:open|retrieve)|[oO]pener|(?i:http_?(?:client|session))|http\.\w+\(|\.(?:request|stream|connect)\(|Client\(|Connection|_connection|ServerProxy|FTP|SMTP)).*
           - pattern-either:
               - patterns:
                   - pattern-either:
@@ -580,6 +589,7 @@ rules:
           - pattern-regex: \bf["']\{request\.(?:path|url).*
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:(?i:redirect)|HTTP(?:Found|SeeOther|Moved)|Location)).*
           - pattern-either:
               - patterns:
                   - pattern-either:
@@ -609,6 +619,7 @@ rules:
     pattern-sanitizers: *guards-only
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:Markup|mark_safe|SafeString|Response|make_response|text/html|flask|<[/a-z])).*
           - pattern-either:
               - patterns:
                   - pattern: $TRUST($DATA, ...)
@@ -671,6 +682,7 @@ rules:
     pattern-sanitizers: *guards-only
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:xml)).*
           - pattern-either:
               - pattern: lxml.etree.fromstring($XML)
               - pattern: lxml.etree.XML($XML)
@@ -696,6 +708,7 @@ rules:
     pattern-sanitizers: *guards-only
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:[pP]ickle|dill|marshal|joblib|shelve|torch|unsafe_load)).*
           - pattern-either:
               - patterns:
                   - pattern: $MODULE.$LOAD($DATA, ...)
@@ -754,6 +767,7 @@ rules:
     pattern-sanitizers: *guards-only
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:Access-Control-Allow-Origin)).*
           - pattern-either:
               - pattern: $HEADERS["Access-Control-Allow-Origin"] = $ORIGIN
               - pattern: $HEADERS.$SET("Access-Control-Allow-Origin", $ORIGIN)
@@ -775,6 +789,7 @@ rules:
     pattern-sanitizers: [*converted]
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:\bre\.\w+\(\s*(?!r?["\x27][^\n]*["\x27][,)])|from re import|import re as)).*
           - pattern-either:
               - patterns:
                   - pattern: re.$USE($PATTERN, ...)
@@ -826,6 +841,7 @@ rules:
     pattern-sanitizers: *guards-only
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:xpath|XPath|\[@?\w+ ?=)).*
           - pattern-either:
               - pattern: $TREE.xpath($QUERY, ...)
               - pattern: lxml.etree.XPath($QUERY, ...)
@@ -886,6 +902,7 @@ rules:
     pattern-sanitizers: *guards-only
     pattern-sinks:
       - patterns:
+          - pattern-regex: (?s)\A(?=.*?(?:[\w\])]\.format(?:_map)?\()).*
           - pattern-either:
               - pattern: $FORMAT.format($FIRST, ...)
               - pattern: $FORMAT.format(..., $KEYWORD=$VALUE, ...)
