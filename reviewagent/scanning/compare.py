@@ -13,6 +13,7 @@ from reviewagent.scanning.hit import Hit, Tool
 from reviewagent.scanning.newness import FileFindings, new_findings
 from reviewagent.scanning.report import Flagged
 from reviewagent.scanning.scanner import Scanner
+from reviewagent.scanning.trimming import trimmed
 from reviewagent.scanning.twins import merge_findings
 from reviewagent.text import plural, visible_line
 
@@ -93,6 +94,9 @@ def _added_by(
     is_test_side: Callable[[str], bool],
 ) -> tuple[list[Flagged], int]:
     """The new findings, and how many files of the result were scanned."""
+    # Someone else's rules may span functions in ways that we do not know.
+    if tool == "semgrep" and not scanner.has_extra_rules:
+        files = [_without_idle_code(file) for file in files]
     old = {
         n: (f.old_path, f.old) for n, f in enumerate(files) if f.old_path is not None and f.old is not None
     }
@@ -115,6 +119,13 @@ def _added_by(
         for n in range(len(files))
     ]
     return new_findings(pairs), sum(flagged is not None for flagged in after.values())
+
+
+def _without_idle_code(file: FileVersions) -> FileVersions:
+    if not (file.old and file.new and file.old_path == file.new_path and str(file.new_path).endswith(".py")):
+        return file
+    old, new = trimmed(file.old, file.new)
+    return replace(file, old=old, new=new)
 
 
 def _is_worth_listing(flagged: Flagged) -> bool:

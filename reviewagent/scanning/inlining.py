@@ -19,7 +19,7 @@ _HAS_TAINT_SOURCES = re.compile(
     r"(?<!os\.)\benviron\b|QUERY_STRING|PATH_INFO|\brequest\.(?!urlopen|Request)|RequestHandler|\b(flask|fastapi|starlette)\b"
     r"|\(\s*(self, )?request,|\.(namelist|infolist|getmembers|getnames)\(|\bhmac\.(new|digest)\("
 )
-_DEEPEST, _MOST_CALLS = 3, 100
+DEEPEST, _MOST_CALLS = 3, 100
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -80,7 +80,7 @@ class _Inliner:
 
     def _expand(self, call: ast.Call, statement: ast.stmt, place: _Place) -> list[ast.stmt]:
         helper = self._helpers.called_by(call, place.methods)
-        if not helper or len(place.callers) > _DEEPEST or self.calls >= _MOST_CALLS:
+        if not helper or len(place.callers) > DEEPEST or self.calls >= _MOST_CALLS:
             return []
         if any(caller.lineno == helper.definition.lineno for caller in place.callers):
             return []

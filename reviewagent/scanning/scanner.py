@@ -51,6 +51,10 @@ class Scanner:
         """Changes with the rules, the scanners' versions and the code that judges their results."""
         return self._fingerprint
 
+    @property
+    def has_extra_rules(self) -> bool:
+        return bool(self._extra_files)
+
     def reads(self, path: str, content: bytes) -> bool:
         """Whether either scanner would look at this file."""
         return self._is_read_by("bandit", path, content) or self._is_read_by("semgrep", path, content)
