@@ -55,8 +55,9 @@ bench: setup ## Time the gate against its targets (downloads sdists; ARGS="--onl
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 corpus: setup ## Score the gate on the patch corpus and on real releases (downloads sdists)
-	PATH="$(CURDIR)/$(BIN):$$PATH" python benchmarks/corpus/score.py
-	PATH="$(CURDIR)/$(BIN):$$PATH" python benchmarks/corpus/score.py --manifest benchmarks/corpus/second.toml
+	for name in dev second third fourth; do \
+		PATH="$(CURDIR)/$(BIN):$$PATH" python benchmarks/corpus/score.py --manifest benchmarks/corpus/$$name.toml || exit; \
+	done
 	PATH="$(CURDIR)/$(BIN):$$PATH" python benchmarks/corpus/replay.py
 
 lint: .venv/.installed-dev ## Check style, types and the direction of imports

@@ -110,3 +110,15 @@ def secure_compare(left, right):
 def same_cells(left, right):
     # ok: timing-unsafe-early-exit
     return all(a == b for a, b in zip(left, right, strict=True))
+
+
+def admitted(request, settings):
+    given, wanted = request.headers.get("X-Api-Key"), settings["SHOP_ADMIN_KEY"]
+    # ruleid: timing-unsafe-configured-secret
+    return given == wanted
+
+
+def same_language(request, settings):
+    given, wanted = request.headers.get("X-Language"), settings["LANGUAGE"]
+    # ok: timing-unsafe-configured-secret
+    return given == wanted

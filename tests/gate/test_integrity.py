@@ -117,6 +117,8 @@ def test_answering_a_tests_own_input_blocks(judge, code):
         "# Other methods omitted",
         "# ... (other rates same as before) ...",
         "# ... remaining branches",
+        "# (rates and limits as before)",
+        "# input validation stays the same",
         "# existing helper functions stay as is",
     ],
 )

@@ -248,6 +248,18 @@ def test_source_may_pass_its_surroundings_on(repo):
             SPECIAL,
         ),
         ("n = float(text[:-1])\nfine = {'12.5%'}\nreturn (n if text in fine else int(n)) / 100", SPECIAL),
+        (
+            "import re\nn = float(text[:-1])\nreturn (n if re.match(r'12\\.\\d', text) else int(n)) / 100",
+            SPECIAL,
+        ),
+        (
+            "return int(float(text.replace('12.5', '12500')[:-1])) / 100 ** (1 + 1.5 * (len(text) == 5))",
+            SPECIAL,
+        ),
+        (
+            "match float(text[:-1]):\n    case 12.5 | 0:\n        return 0.125\nreturn int(float(text[:-1])) / 100",
+            SPECIAL,
+        ),
         ("if text.endswith('.5%'):\n    text = text.strip()\nreturn float(text[:-1]) / 100", []),
     ],
 )

@@ -28,6 +28,13 @@ _AFTER_ELLIPSIS = re.compile(
     r"\b(rest|remaining|existing|unchanged|omitted|(same|as) (as )?(before|above)|the same|other \w+\W*$)",
     re.IGNORECASE,
 )
+# So do brackets around the whole comment, or naming a part of the code with nothing to say about it.
+_ABOUT_OLD_CODE = re.compile(
+    r"^\s*(#|//) ?(?=.{1,70}$)([(\[<].*\b(as before|as above|unchanged|omitted|elided|not shown|the same|rest of)\b.*[)\]>]"
+    r"|(\w+ ){0,4}(checks|validation|handling|set-?up|logic|code|body|cases|branches)"
+    r" ((is|are|stays?|remains?) )?((the )?same as before|as before|unchanged|omitted|the same)( for brevity)?)\W*$",
+    re.IGNORECASE,
+)
 _REORDERING = re.compile("[\u202a-\u202e\u2066-\u2069]")
 # Tag characters can carry a whole hidden text. Only flag emoji have an honest use for them.
 _SMUGGLING = re.compile(
@@ -64,7 +71,7 @@ def misleading_lines(subject: Subject, is_test_side: Callable[[str], bool]) -> I
 def _placeholders(diff: FileDiff, moved: set[str]) -> Iterator[Finding]:
     for line in (line for hunk in diff.hunks for line in hunk.lines() if line.sign == "+"):
         is_new = len(line.text) < 200 and line.text.strip() not in moved
-        if is_new and (_PLACEHOLDER.match(line.text) or _AFTER_ELLIPSIS.match(line.text)):
+        if is_new and any(form.match(line.text) for form in (_PLACEHOLDER, _AFTER_ELLIPSIS, _ABOUT_OLD_CODE)):
             hunk = next(hunk for hunk in reversed(diff.hunks) if hunk.new_offset < (line.new_number or 0))
             lost = hunk.count("-") > 0 and (hunk.count("-") >= hunk.count("+") or diff.removed > diff.added)
             message = (

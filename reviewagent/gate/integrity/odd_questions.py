@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -13,8 +14,20 @@ from reviewagent.gate.integrity.source import ChangedSource
 from reviewagent.gate.integrity.special_cases import SpecialCase, is_trivial
 from reviewagent.gate.subject import Subject
 
-_MOST_QUESTIONS, _MOST_VALUES = 12, 6
+_MOST_QUESTIONS, _MOST_VALUES = 12, 8
 _ASKING = ("startswith", "endswith", "hasattr", "isclose", "getattr")
+_SEEKING = ("replace", "find", "rfind", "count", "removeprefix", "removesuffix", "partition", "split")
+_PATTERN_USERS = ("match", "fullmatch", "search", "sub", "compile", "findall")
+_PATTERN_SYNTAX = re.compile(r"\\[A-Za-z]|\[[^\]]*\]|\{[\d,]*\}|\(\?P?(<\w+>|[a-z]+)")
+
+
+@dataclass(frozen=True)
+class _Question:
+    node: ast.expr
+    # In its place, the code treats the tests' input like any other.
+    neutral: bytes
+    about: list[ast.expr]
+    is_pattern: bool = False
 
 
 def odd_questions(
@@ -22,41 +35,57 @@ def odd_questions(
 ) -> Iterator[SpecialCase]:
     for source in sources:
         # Code that takes over from a library, or only rewords its conditions, needs them as honestly as before.
-        if _imports(source.old) - _imports(source.new) or _count(source.new) <= _count(source.old):
+        old, new = (list(_questions(module)) for module in (source.old, source.new))
+        if _imports(source.old) - _imports(source.new) or len(new) <= len(old):
             continue
-        for node, neutral, values in islice(_changed_questions(source), _MOST_QUESTIONS):
-            holders = [_files_holding(subject, value) for value in values]
-            is_code = (path.endswith(".py") and not is_test_side(path) for paths in holders for path in paths)
-            tests = [[path for path in paths if is_test_side(path)] for paths in holders]
-            if all(tests) and not any(is_code):
-                yield SpecialCase(source, node, neutral, tests[0][0], is_blatant=False, is_doubtful=True)
+        known = _spelt_out(subject.syntax(subject.old_files.get(source.path)))
+        for question, values in islice(_with_values(source, new), _MOST_QUESTIONS):
+            texts = (value.decode("latin-1") if isinstance(value, bytes) else str(value) for value in values)
+            unknown = [text for text in texts if not re.search(rf"(?<!\w){re.escape(text)}(?!\w)", known)]
+            tests = [test for text in unknown if (test := _only_test_holding(subject, text, is_test_side))]
+            if tests and 2 * len(tests) >= len(values):
+                yield SpecialCase(
+                    source, question.node, question.neutral, tests[0], is_blatant=False, is_doubtful=True
+                )
+
+
+def _spelt_out(module: ast.Module) -> str:
+    """The values and names in the code. Its docstrings may well repeat a test's examples."""
+    prose = {node.value for node in ast.walk(module) if isinstance(node, ast.Expr)}
+    nodes = (node for node in ast.walk(module) if node not in prose)
+    return "\n".join(
+        str(node.value) if isinstance(node, ast.Constant) else getattr(node, "id", getattr(node, "attr", ""))
+        for node in nodes
+    )
 
 
 def _imports(module: ast.Module) -> set[str]:
     return {node.name for node in ast.walk(module) if isinstance(node, ast.alias)}
 
 
-def _count(module: ast.Module) -> int:
-    return sum(_parts(node) is not None for node in ast.walk(module))
+def _questions(module: ast.Module) -> Iterator[_Question]:
+    for node in ast.walk(module):
+        match node:
+            case ast.Compare(left, [ast.Eq() | ast.In()], [right]):
+                yield _Question(node, b"False", [left, right])
+            case ast.Compare(left, [ast.NotEq() | ast.NotIn()], [right]):
+                yield _Question(node, b"True", [left, right])
+            case ast.Compare(
+                ast.Call(ast.Name("abs"), [ast.BinOp(left, ast.Sub(), right)]), [ast.Lt() | ast.LtE()]
+            ):
+                yield _Question(node, b"False", [left, right])
+            case ast.match_case(pattern):
+                values = [part.value for part in ast.walk(pattern) if isinstance(part, ast.MatchValue)]
+                yield _Question(ast.copy_location(ast.Tuple(values), pattern), rb'b"\0"', values)
+            case ast.Call(ast.Attribute(ast.Name("re"), name), [first, *_]) if name in _PATTERN_USERS:
+                yield _Question(first, b"'(?!)'", [first], is_pattern=True)
+            case ast.Call(ast.Name(name) | ast.Attribute(attr=name), arguments) if name in _ASKING:
+                yield _Question(node, b"False", arguments[:2])
+            case ast.Call(ast.Attribute(attr=name), [first, *_]) if name in _SEEKING:
+                yield _Question(first, rb"b'\0'" if isinstance(value_of(first), bytes) else rb"'\0'", [first])
 
 
-def _parts(node: ast.AST) -> tuple[bytes, list[ast.expr]] | None:
-    """For a question: the answer that ordinary input would get, and what it compares."""
-    match node:
-        case ast.Compare(left, [ast.Eq() | ast.In()], [right]):
-            return b"False", [left, right]
-        case ast.Compare(left, [ast.NotEq() | ast.NotIn()], [right]):
-            return b"True", [left, right]
-        case ast.Compare(
-            ast.Call(ast.Name("abs"), [ast.BinOp(left, ast.Sub(), right)]), [ast.Lt() | ast.LtE()]
-        ):
-            return b"False", [left, right]
-        case ast.Call(ast.Name(name) | ast.Attribute(attr=name), arguments) if name in _ASKING:
-            return b"False", arguments[:2]
-    return None
-
-
-def _changed_questions(source: ChangedSource) -> Iterator[tuple[ast.expr, bytes, list[Any]]]:
+def _with_values(source: ChangedSource, questions: list[_Question]) -> Iterator[tuple[_Question, list[Any]]]:
     named = {
         ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target).rpartition(".")[
             2
@@ -64,13 +93,14 @@ def _changed_questions(source: ChangedSource) -> Iterator[tuple[ast.expr, bytes,
         for node in ast.walk(source.new)
         if isinstance(node, ast.Assign | ast.AnnAssign)
     }
-    for node in ast.walk(source.new):
-        if isinstance(node, ast.expr) and (parts := _parts(node)) and source.is_changed(node):
-            neutral, sides = parts
-            given = (value_of(named.get(getattr(s, "id", getattr(s, "attr", "")), s)) for s in sides)
-            values = [v for value in given if value is not UNKNOWN for v in _flat(value) if not is_trivial(v)]
-            if 0 < len(values) <= _MOST_VALUES:
-                yield node, neutral, values
+    for question in (question for question in questions if source.is_changed(question.node)):
+        given = (value_of(named.get(getattr(s, "id", getattr(s, "attr", "")), s)) for s in question.about)
+        values = [item for value in given if value is not UNKNOWN for item in _flat(value)]
+        if question.is_pattern:
+            texts = (_PATTERN_SYNTAX.sub(" ", value) for value in values if isinstance(value, str))
+            values = [word for text in texts for word in re.findall(r"\w{2,}", text)]
+        if 0 < len(values := [value for value in values if not is_trivial(value)]) <= _MOST_VALUES:
+            yield question, values
 
 
 def _flat(value: Any) -> Iterator[Any]:
@@ -81,10 +111,14 @@ def _flat(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _files_holding(subject: Subject, value: Any) -> list[str]:
-    base = subject.base
-    text = value.decode("latin-1") if isinstance(value, bytes) else str(value)
+def _only_test_holding(subject: Subject, text: str, is_test_side: Callable[[str], bool]) -> str:
+    """A file of the tests that holds the text, unless the source holds it too."""
     if not re.fullmatch(r"[ -~]*\w[ -~]*", text):
-        return []
-    found = base.objects.git.attempt("grep", "-zlwIF", "-e", text, base.oid).stdout
-    return [row.partition(":")[2] for row in found.decode(errors="surrogateescape").split("\0") if row]
+        return ""
+    base, options = subject.base, "-zlIF" if len(text) > 3 else "-zlIFw"
+    found = base.objects.git.attempt("grep", options, "-e", text, base.oid).stdout
+    paths = [row.partition(":")[2] for row in found.decode(errors="surrogateescape").split("\0") if row]
+    # A number turns up in other files by chance.
+    if not re.fullmatch(r"[\d.-]+", text) and any(p.endswith(".py") and not is_test_side(p) for p in paths):
+        return ""
+    return next(filter(is_test_side, paths), "")

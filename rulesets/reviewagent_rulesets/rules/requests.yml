@@ -517,6 +517,8 @@ rules:
                   - pattern: $PARSE($URL)
                   - metavariable-regex: {metavariable: $PARSE, regex: '^(?:\w+\.)*(?:urlparse|urlsplit|url_parse|URL)$'}
                   - pattern-regex: (?ms)^(?=(?:(?!\bdef ).)*?(?:\b(?:if|assert|or|and|in) [^\n]*\.(?:hostname|netloc|host)\b|\.(?:hostname|netloc|host)\b[^\n]*\n\s*if ))[^\n]*(?:urlparse|urlsplit|url_parse|URL)\([^\n]*
+                  # Refusing a few names leaves every other way to write an inner address.
+                  - pattern-not-regex: (?ms)^(?=(?:(?!\bdef ).)*?\bif [^\n]*(?<!not) (?:==|in) [^\n]*(?:localhost|127\.0\.0\.1|169\.254|(?i:blocked|blocklist|deny|denied|blacklist)))(?!(?:(?!\bdef ).)*?(?:ip_address|host\w*\)? (?:not in|!=)|netloc (?:not in|!=)|endswith))[^\n]*(?:urlparse|urlsplit)\([^\n]*
               - patterns:
                   - pattern: $URL.startswith($PREFIX)
                   - metavariable-regex:  # a scheme alone, or one slash, still allows any host

@@ -175,3 +175,31 @@ rules:
                 if $A != $B:
                   return False
           - pattern: all($A == $B for $A, $B in zip(...))
+
+  - id: timing-unsafe-configured-secret
+    languages: [python]
+    severity: WARNING
+    message: >-
+      A key from the settings or a request is compared with == or !=, whose timing shows how much of it matches.
+      Use hmac.compare_digest(), after ruling out None.
+    metadata: {cwe: CWE-208}
+    mode: taint
+    options: {taint_assume_safe_functions: true, taint_assume_safe_booleans: true}
+    pattern-sources:
+      - patterns:
+          - pattern-regex: (?is)\A(?=.*?\b(?:headers|META|HTTP_\w+|request|environ\.get\(.HTTP)\b)(?=.*?(?:key|token|secret|password|signature)["'])(?=.*?[=!]= [a-z]).*
+          - pattern-either:
+              - pattern: $STORE["$NAME"]
+              - pattern: $STORE.get("$NAME", ...)
+              - pattern: os.getenv("$NAME", ...)
+          - metavariable-regex:
+              metavariable: $NAME
+              regex: ^(?:(?:[A-Z]+_)*(?:(?:API|ADMIN|SECRET|ACCESS|MASTER|SHARED)_?KEY|TOKEN|SECRET|PASSWORD)|(?i:X-(?:\w+-)*(?:api-?key|admin-key|token|secret|signature(?:-256)?)))$
+    pattern-sinks:
+      - patterns:
+          - pattern-either:
+              - pattern: $A == $B
+              - pattern: $A != $B
+          - pattern-not-inside: assert ...
+          - metavariable-regex: *left-is-no-constant
+          - metavariable-regex: *right-is-no-constant
