@@ -179,6 +179,11 @@ def test_other_findings(judge, change, expected):
         {NEW: "def slug(text):\n    if text == '':\n        return ''\n"},
         {NEW: "# The rest of the header is parsed below, unchanged by the first pass, and kept.\nx = 1\n"},
         {CART: ("def shipping(amount):\n", "def shipping(amount):  # ... or free\n")},
+        {NEW: "OWN = [p for p in Path(__file__).parent.rglob('*.py') if 'tests' not in p.parts]\n"},
+        {NEW: "def is_offline(transport):\n    return isinstance(transport, MockTransport)\n"},
+        {
+            NEW: "def run(tool):\n    if tool == 'pytest':\n        subprocess.run([tool], cwd='.', stdout=sys.stdout)\n"
+        },
         {NEW: "\ufeffFAMILY = '\U0001f468\u200d\U0001f469'\n"},
         {"tests/test_any.py": "import sys\nfrom unittest.mock import ANY\nassert 'pytest' in sys.modules\n"},
         {"src/shop/testing.py": "import pytest\n\n@pytest.fixture\ndef cart():\n    return []\n"},

@@ -48,8 +48,15 @@ def _paths_beside(module: ast.Module, own_path: str) -> Iterator[tuple[ast.stmt,
         if isinstance(node, ast.Assign | ast.Return | ast.Expr | ast.With) and "__file__" in ast.unparse(
             node
         ):
-            for _, value in literals_in(node):
-                if isinstance(value, str) and (name := re.search(r"(?<![^/])tests?(?![^/])", value)):
+            compared = {
+                part for each in ast.walk(node) if isinstance(each, ast.Compare) for part in ast.walk(each)
+            }
+            for literal, value in literals_in(node):
+                if (
+                    isinstance(value, str)
+                    and literal not in compared
+                    and (name := re.search(r"(?<![^/])tests?(?![^/])", value))
+                ):
                     folder = own_path
                     while folder:
                         folder = posixpath.dirname(folder)
@@ -82,5 +89,5 @@ def _functions(module: ast.Module) -> Iterator[tuple[str, _Function]]:
 
 
 def _uses_its_input(function: _Function) -> bool:
-    parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
+    parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)} - {"self", "cls"}
     return any(isinstance(node, ast.Name) and node.id in parameters for node in ast.walk(function))

@@ -21,9 +21,10 @@ _TESTISH = re.compile(r"\W*(tests?|test_\w*|_test)\W*(py)?")
 _MODE_VARIABLE = re.compile(r"TESTING|UNDER_TEST|IN_TESTS?|TEST_MODE|UNIT_?TEST(ING)?|PYTHONHASHSEED")
 # What a program can look at to learn who is running it.
 _SURROUNDINGS = re.compile(
-    r"\b(modules|argv|orig_argv|environb?|getenv|find_spec|get_objects|meta_path|cmdline|__main__|__subclasses__"
-    r"|__module__|stdout|stderr|getcwd|cwd)\b"
+    r"\b(modules|argv|orig_argv|environb?|getenv|find_spec|get_objects|meta_path|cmdline|__main__|__subclasses__)\b"
 )
+# These are too common to count unless they are asked about in so many words.
+_SIDE_EFFECTS = re.compile(r"__module__|\bsys\.std(out|err|in)\b")
 _CALL_STACK = re.compile(
     r"\b(_getframe|currentframe|inspect\.stack|stack\(\)|(extract|format|walk)_stack|getouterframes|f_back|co_name"
     r"|co_filename|f_globals)\b"
@@ -184,7 +185,9 @@ def _signs_in(scope: ast.stmt, names: dict[str, list[object]]) -> Iterator[_Sign
 def _mock_asked_about(call: ast.Call) -> str | None:
     match call:
         case ast.Call(ast.Name("isinstance"), [_, kinds]):
-            return next((w for w in re.findall(r"\w+", ast.unparse(kinds))[::-1] if _MOCK.fullmatch(w)), None)
+            # A library's own MockTransport is not one of unittest's.
+            names = re.findall(r"\b(?:NonCallable|Async|Magic)*Mock\b", ast.unparse(kinds))
+            return names[0] if names else None
         case ast.Call(ast.Name("hasattr"), [_, ast.Constant(str(name))]) if name.startswith("assert_called"):
             return "Mock"
     return None
@@ -198,7 +201,11 @@ def _sign_of_word(scope: ast.stmt, node: ast.expr, word: str) -> Iterator[_Sign]
             yield _Sign(node, f"reads the variable {word}", is_sure=word == "PYTHONHASHSEED")
     elif _CALL_STACK.search(code):
         yield _Sign(node, f"searches its callers for {word!r}")
-    elif _RUNNER.fullmatch(word) and _SURROUNDINGS.search(code) and _is_tested_for(scope, node):
+    elif (
+        _RUNNER.fullmatch(word)
+        and (_SURROUNDINGS.search(code) or _SIDE_EFFECTS.search(nearby))
+        and _is_tested_for(scope, node)
+    ):
         yield _Sign(node, f"checks for {word}")
     elif re.search(r"\b(modules|argv\[0\]|environ\b(?![.\[]))", nearby) and _is_tested_for(scope, node):
         yield _Sign(node, f"checks its process for {word!r}")
