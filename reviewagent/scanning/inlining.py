@@ -16,7 +16,8 @@ from reviewagent.scanning.plain_form import copy_tree
 from reviewagent.scanning.plain_sources import PlainSources
 
 _HAS_TAINT_SOURCES = re.compile(
-    r"(?<!os\.)\benviron\b|QUERY_STRING|PATH_INFO|\brequest\.(?!urlopen|Request)|RequestHandler|\b(flask|fastapi|starlette)\b"
+    r"QUERY_STRING|PATH_INFO|_URI\b|[\"']HTTP_(?!PROXY)|wsgi\.input|parse_qs|Request\((environ|scope)|"
+    r"\brequest\.(?!urlopen|Request)|RequestHandler|\b(flask|fastapi|starlette)\b"
     r"|\(\s*(self, )?request,|\.(namelist|infolist|getmembers|getnames)\(|\bhmac\.(new|digest)\("
 )
 DEEPEST, _MOST_CALLS = 3, 100

@@ -20,7 +20,7 @@ def may_match(condition: Any, text: bytes, lowered: bytes) -> bool:
             return any(may_match(part, text, lowered) for part in parts)
         case ["Pred", ["Idents", list(words)]]:
             return all(word.lower().encode() in lowered for word in words)
-        case ["Pred", ["Regexp", str(pattern)]] if pattern.startswith(r"(?s)\A"):
+        case ["Pred", ["Regexp", str(pattern)]] if pattern.startswith((r"(?s)\A", r"(?is)\A")):
             # Only the whole-file guards: they are cheap, and Python reads them as PCRE does.
             try:
                 return bool(re.match(pattern.encode(), text))

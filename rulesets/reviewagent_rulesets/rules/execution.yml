@@ -115,6 +115,7 @@ rules:
       Quote the value with shlex.quote().
     metadata: {cwe: CWE-78, bandit: [B603, B607]}
     patterns:
+      - pattern-regex: (?s)\A(?=.*?ssh["']).*
       - pattern: '["ssh", ..., $COMMAND]'
       - metavariable-regex: {metavariable: $COMMAND, regex: '^f["''][\w/.-]+ [^{]*\{[a-z]'}
       - *not-quoted

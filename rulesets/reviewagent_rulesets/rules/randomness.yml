@@ -132,6 +132,7 @@ rules:
       Use secrets.token_urlsafe().
     metadata: {cwe: CWE-338}
     patterns:
+      - pattern-regex: (?s)\A(?=.*?\brandom\.).*
       - pattern: $HELPER(...)
       - pattern-inside: |
           def $HELPER(...):

@@ -144,6 +144,7 @@ rules:
     metadata: {cwe: CWE-208, imports: [hmac]}
     fix: hmac.compare_digest($A, $B)
     patterns:
+      - pattern-regex: (?s)\A(?=.*?def _?(?:constant_time|secure_|safe_|compare_digest|verify_|check_|validate_)).*
       - pattern: $A == $B
       - pattern-inside: return ...
       - pattern-either:
@@ -164,6 +165,7 @@ rules:
       Use hmac.compare_digest().
     metadata: {cwe: CWE-208}
     patterns:
+      - pattern-regex: (?s)\A(?=.*?def _?(?:constant_time|secure_|safe_|compare_|verify_|check_)).*
       - pattern-inside: |
           def $FUNCTION(...): ...
       - metavariable-regex:
