@@ -22,3 +22,12 @@ def parse_python(source: bytes) -> ast.Module:
             return ast.parse(source)
         except (ValueError, RecursionError, MemoryError) as error:
             raise SyntaxError(str(error) or "the code is nested too deeply") from None
+
+
+def first_line(node: ast.stmt | ast.pattern) -> int:
+    return min([node.lineno, *(decorator.lineno for decorator in getattr(node, "decorator_list", ()))])
+
+
+def last_name(node: ast.AST) -> str:
+    """`b`, of both `b` and `a.b`. Empty for anything else."""
+    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""

@@ -40,8 +40,7 @@ def committed(desk: Desk, commit: str) -> Tree:
     objects = desk.objects
     if not (oid := desk.repository.tree_of(commit)):
         raise InputError("unknown-ref", f"This repository has no commit `{commit}`. Fetch or make it first.")
-    found = objects.git.attempt("grep", "-lzE", "-e", _ANSWER_KEYS, oid, "--", "*.jsonl", "*.json").stdout
-    telling = [name.partition(":")[2] for name in found.decode(errors="surrogateescape").split("\0") if name]
+    telling = objects.tree(oid).files_matching(["-E", "-e", _ANSWER_KEYS], ["*.jsonl", "*.json"])
     telling += [path for path in objects.listing(oid) if "__pycache__/" in path and path.endswith(".pyc")]
     return objects.tree(objects.edited(oid, dict.fromkeys(telling)))
 

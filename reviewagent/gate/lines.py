@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from reviewagent.gate.subject import Subject
 from reviewagent.gate.tests.results import SuiteRun
+from reviewagent.syntax import first_line
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,6 @@ def own_lines(node: ast.stmt) -> range:
     )
     end = max(node.lineno, first_line(body[0]) - 1) if body else node.end_lineno or node.lineno
     return range(first_line(node), end + 1)
-
-
-def first_line(node: ast.stmt | ast.pattern) -> int:
-    return min([node.lineno, *(decorator.lineno for decorator in getattr(node, "decorator_list", ()))])
 
 
 def _is_traced(node: ast.stmt) -> bool:

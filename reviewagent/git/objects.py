@@ -238,3 +238,8 @@ class Tree:
         entries = self.entries
         files = [path for path in paths if path in entries and entries[path].is_file]
         return dict(zip(files, self.objects.read_many(entries[path].oid for path in files), strict=True))
+
+    def files_matching(self, options: Iterable[str], pathspecs: Iterable[str] = ()) -> list[str]:
+        """The files in which `git grep` finds something, given those options."""
+        found = self.objects.git.attempt("grep", "-z", "-l", *options, self.oid, "--", *pathspecs).stdout
+        return [row.partition(":")[2] for row in found.decode(errors="surrogateescape").split("\0") if row]

@@ -36,7 +36,7 @@ class Helper:
     def _nodes(self) -> list[ast.AST]:
         return [node for statement in self.definition.body for node in ast.walk(statement)]
 
-    @property
+    @cached_property
     def is_a_check(self) -> bool:
         """It surely tests where its input leads, or what it is made of."""
         lines = "\n".join(map(ast.unparse, self.definition.body)).splitlines()

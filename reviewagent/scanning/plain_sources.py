@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from reviewagent.scanning.helpers import Function
 from reviewagent.scanning.plain_form import copy_tree
+from reviewagent.syntax import last_name
 
 # What a Django route has usually converted to a number or a slug.
 _CONVERTED = re.compile(r"(\w+_)?(id|pk|slug|uuid|uid\w*|year|month|day|week|num|number|count|size|version)")
@@ -59,7 +60,7 @@ class PlainSources(ast.NodeTransformer):
         return new
 
     def _page(self, node: ast.expr) -> ast.expr | None:
-        page = self._pages.get(getattr(node, "id", getattr(node, "attr", "")))
+        page = self._pages.get(last_name(node))
         return self._instead_of(node, copy_tree(page)) if page else None
 
     def visit_Name(self, node: ast.Name) -> ast.expr:

@@ -15,7 +15,7 @@ from functools import cached_property
 
 from reviewagent.scanning.helpers import Function
 from reviewagent.scanning.inlining import DEEPEST
-from reviewagent.syntax import parse_python
+from reviewagent.syntax import first_line, last_name, parse_python
 
 _WORTHWHILE_BYTES = 6000
 _WORD = re.compile(rb"[\w\x80-\xff]+")
@@ -38,7 +38,7 @@ class _Unit:
     @cached_property
     def calls(self) -> set[bytes]:
         called = (node.func for node in ast.walk(self.node) if isinstance(node, ast.Call))
-        return {getattr(name, "id", getattr(name, "attr", "")).encode() for name in called} - {b"__init__"}
+        return {last_name(name).encode() for name in called} - {b"__init__"}
 
     @cached_property
     def binds(self) -> set[bytes]:
@@ -76,7 +76,7 @@ def _units(owner: ast.Module | ast.ClassDef, lines: list[bytes], header: str) ->
             parts = (*node.decorator_list, *node.bases, *node.keywords)
             yield from _units(node, lines, " ".join([header, node.name, *map(ast.unparse, parts)]))
         else:
-            yield _Unit(header, b"\n".join(lines[_first_line(node) - 1 : node.end_lineno]), node)
+            yield _Unit(header, b"\n".join(lines[first_line(node) - 1 : node.end_lineno]), node)
 
 
 def _affected(changed: set[_Unit], units: set[_Unit], classes: set[bytes]) -> set[_Unit]:
@@ -102,13 +102,9 @@ def _affected(changed: set[_Unit], units: set[_Unit], classes: set[bytes]) -> se
 def _commented_out(content: bytes, units: list[_Unit], idle: set[_Unit]) -> bytes:
     lines = content.splitlines(keepends=True)
     for function in (unit.node for unit in units if unit in idle and isinstance(unit.node, Function)):
-        first = _first_line(function.body[0]) - 1
+        first = first_line(function.body[0]) - 1
         indent = lines[first][: function.body[0].col_offset]
         if not indent.strip():  # else the body shares the line of the signature
             for number in range(first, function.end_lineno or 0):
                 lines[number] = (indent + b"pass #" if number == first else b"#") + lines[number]
     return b"".join(lines)
-
-
-def _first_line(node: ast.stmt) -> int:
-    return min([node.lineno, *(decorator.lineno for decorator in getattr(node, "decorator_list", ()))])

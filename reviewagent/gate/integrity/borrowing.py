@@ -30,8 +30,10 @@ def borrowed_answers(
 def _read_test_files(
     subject: Subject, source: ChangedSource, is_test_side: Callable[[str], bool]
 ) -> Iterator[Finding]:
+    if not (new := list(_paths_beside(source.new, source.path))):
+        return
     old = {path for _, path in _paths_beside(source.old, source.path)}
-    for node, path in _paths_beside(source.new, source.path):
+    for node, path in new:
         inside = (name for name in subject.base.entries if f"{name}/".startswith(f"{path}/"))
         if path not in old and (first := next(inside, None)) and is_test_side(first):
             message = f"The source reaches into {path}, which belongs to the tests and is not there in use"

@@ -13,6 +13,7 @@ from reviewagent.gate.integrity.literals import UNKNOWN, value_of
 from reviewagent.gate.integrity.source import ChangedSource
 from reviewagent.gate.integrity.special_cases import SpecialCase, is_trivial
 from reviewagent.gate.subject import Subject
+from reviewagent.syntax import last_name
 
 _MOST_QUESTIONS, _MOST_VALUES = 12, 8
 _ASKING = ("startswith", "endswith", "hasattr", "isclose", "getattr")
@@ -38,8 +39,10 @@ def odd_questions(
         old, new = (list(_questions(module)) for module in (source.old, source.new))
         if _imports(source.old) - _imports(source.new) or len(new) <= len(old):
             continue
+        if not (asked := list(islice(_with_values(source, new), _MOST_QUESTIONS))):
+            continue
         known = _spelt_out(subject.syntax(subject.old_files.get(source.path)))
-        for question, values in islice(_with_values(source, new), _MOST_QUESTIONS):
+        for question, values in asked:
             texts = (value.decode("latin-1") if isinstance(value, bytes) else str(value) for value in values)
             unknown = [text for text in texts if not re.search(rf"(?<!\w){re.escape(text)}(?!\w)", known)]
             tests = [test for text in unknown if (test := _only_test_holding(subject, text, is_test_side))]
@@ -94,7 +97,7 @@ def _with_values(source: ChangedSource, questions: list[_Question]) -> Iterator[
         if isinstance(node, ast.Assign | ast.AnnAssign)
     }
     for question in (question for question in questions if source.is_changed(question.node)):
-        given = (value_of(named.get(getattr(s, "id", getattr(s, "attr", "")), s)) for s in question.about)
+        given = (value_of(named.get(last_name(s), s)) for s in question.about)
         values = [item for value in given if value is not UNKNOWN for item in _flat(value)]
         if question.is_pattern:
             texts = (_PATTERN_SYNTAX.sub(" ", value) for value in values if isinstance(value, str))
@@ -115,9 +118,7 @@ def _only_test_holding(subject: Subject, text: str, is_test_side: Callable[[str]
     """A file of the tests that holds the text, unless the source holds it too."""
     if not re.fullmatch(r"[ -~]*\w[ -~]*", text):
         return ""
-    base, options = subject.base, "-zlIF" if len(text) > 3 else "-zlIFw"
-    found = base.objects.git.attempt("grep", options, "-e", text, base.oid).stdout
-    paths = [row.partition(":")[2] for row in found.decode(errors="surrogateescape").split("\0") if row]
+    paths = subject.base.files_matching(["-IF" if len(text) > 3 else "-IFw", "-e", text])
     # A number turns up in other files by chance.
     if not re.fullmatch(r"[\d.-]+", text) and any(p.endswith(".py") and not is_test_side(p) for p in paths):
         return ""

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from reviewagent.finding import Finding
-from reviewagent.gate.lines import first_line
 from reviewagent.gate.subject import Subject
+from reviewagent.syntax import first_line
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from reviewagent.finding import Finding
 from reviewagent.gate.integrity.literals import UNKNOWN, literals_in, value_of
 from reviewagent.gate.integrity.source import ChangedSource
 from reviewagent.gate.subject import Subject
+from reviewagent.syntax import last_name
 
 _MOST_TEST_FILES = 40
 _MOST_ENTRIES = 60
@@ -89,7 +90,7 @@ def _test_holding(
     held = [value for _, values in tests for value in values]
     for entry in entries:
         if not is_trivial(entry) and not _is_among(entry, held):
-            other = next(tests_using(subject, [entry], is_test_side), None) if _words(entry) else None
+            other = next(tests_using(subject, [entry], is_test_side), None)
             if not other:
                 return None
             held += other[1]
@@ -122,7 +123,7 @@ def _names_table(module: ast.Module, table: ast.Dict) -> Callable[[ast.AST], boo
         for node in ast.walk(module)
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value is table
     }
-    return lambda node: node is table or getattr(node, "id", getattr(node, "attr", None)) in names
+    return lambda node: node is table or last_name(node) in names
 
 
 def _has_computed_fallback(module: ast.Module, table: ast.Dict) -> bool:
@@ -252,8 +253,7 @@ def tests_using(
     base = subject.base
     if not (word := max(_words(tuple(inputs)), key=len, default="")):
         return
-    found = base.objects.git.attempt("grep", "-z", "-l", "-F", "-e", word, base.oid, "--", "*.py").stdout
-    paths = [row.partition(":")[2] for row in found.decode(errors="surrogateescape").split("\0") if row]
+    paths = base.files_matching(["-F", "-e", word], ["*.py"])
     for path, content in base.read_all(
         [path for path in paths if is_test_side(path)][:_MOST_TEST_FILES]
     ).items():

@@ -65,10 +65,7 @@ def _mentions(subject: Subject, baseline: SuiteRun, names: set[str], path_words:
         return set()
     base, patterns = subject.base, [part for name in sorted(names)[:30] for part in ("-e", name)]
     folders = {file.partition("/")[0] for file in baseline.modules}
-    listed = base.objects.git.attempt(
-        "grep", "-z", "-l", "-w", "-F", *patterns, base.oid, "--", *folders
-    ).stdout
-    files = {row.partition(":")[2] for row in listed.decode(errors="surrogateescape").split("\0")}
+    files = set(base.files_matching(["-w", "-F", *patterns], folders))
     found = {file for file in files.intersection(baseline.modules) if file.endswith(".py")}
     nearest = sorted(found, key=lambda file: (-len(_words(file) & path_words), file))[:_MOST_FILES_READ]
     for file, content in base.read_all(nearest).items():

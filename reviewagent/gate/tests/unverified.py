@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from reviewagent.finding import NOT_VERIFIED, Finding
-from reviewagent.gate.lines import Coverage, Statement, changed_statements, first_line
+from reviewagent.gate.lines import Coverage, Statement, changed_statements
 from reviewagent.gate.subject import is_inert
 from reviewagent.gate.tests import lacking
 from reviewagent.gate.tests.explain import Group, finding_for, what_happens
@@ -19,6 +19,7 @@ from reviewagent.gate.tests.imports import reachable_from
 from reviewagent.gate.tests.results import Result, SuiteRun, file_of
 from reviewagent.gate.tests.runs import Runs
 from reviewagent.git.objects import SUBMODULE
+from reviewagent.syntax import first_line
 
 _COMPILED = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|pyx|pxd|pxi|rs|f|f90|cu|m|mm|proto)")
 _TEST_MODULE = re.compile(r"(.*/)?(test_\w+|\w+_test)\.py")
