@@ -30,8 +30,8 @@ def test_an_item_that_is_no_longer_there_is_a_change_and_no_crash():
     assert is_crash("__getitem__", "TypeError") and is_crash("last", "IndexError")
 
 
-@pytest.mark.parametrize(("error", "is_accident"), [("AssertionError", False), ("ValueError", True)])
-def test_an_assertion_of_unittests_fails_on_purpose(error, is_accident):
-    record = {"kind": "raised", "error": error, "message": "", "cost": 1}
-    record |= {"by_raise": True, "in_project": False, "is_standard": True}
-    assert read_outcome(record, None, new=True).is_accident == is_accident
+@pytest.mark.parametrize("in_unittest", [True, False])
+def test_an_assertion_of_unittests_fails_on_purpose_and_a_librarys_own_does_not(in_unittest):
+    record = {"kind": "raised", "error": "AssertionError", "message": "", "cost": 1}
+    record |= {"by_raise": True, "in_project": False, "is_standard": True, "in_unittest": in_unittest}
+    assert read_outcome(record, None, new=True).is_accident != in_unittest

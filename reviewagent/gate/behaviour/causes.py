@@ -48,7 +48,7 @@ class Trial:
         callee = self.call.root.children[0]
         if callee.kind == "attr" and self.new.error in _REFUSALS.get(callee.data, ()):
             return False
-        if self.new.error in _WRONG_PATH and not self.test:
+        if self.new.error in _WRONG_PATH and self.new.names_file and not self.test:
             return False
         # Code that has become slower on a large input has not hung.
         return (

@@ -248,10 +248,11 @@ class Changes:
         found: dict[str, dict[str, Any]] = {}
         for function in self.functions:
             if version := function.new if new else function.old:
-                empty = {"number": self._numbers[version.path], "spans": [], "changed": []}
+                empty = {"number": self._numbers[version.path], "spans": [], "changed": [], "guards": []}
                 own = found.setdefault(version.path, empty)
                 own["spans"].append((version.lines[0], version.lines[-1]))
                 own["changed"] += sorted(function.new_lines if new else function.old_lines)
+                own["guards"] += sorted(function.guard_lines[new])
         return found
 
     def old_code(self, code: tuple[str, str, int]) -> tuple[str, str, int]:
@@ -303,6 +304,11 @@ class Changes:
         if (new, point) not in self._is_changed:
             self._is_changed[new, point] = self._is_on_changed_line(point, new)
         return self._is_changed[new, point]
+
+    def guarded_by(self, point: int, *, new: bool) -> Function | None:
+        """The function in which the point is on a condition before a changed line."""
+        function = self.owner_of(point, new=new)
+        return function if function and line_of(point) in function.guard_lines[new] else None
 
     def _is_on_changed_line(self, point: int, new: bool) -> bool:
         function = self.owner_of(point, new=new)

@@ -159,7 +159,7 @@ class Comparer:
             for f in functions
             if f.is_in_both or (changes.is_in_old_class(f.version) and (not f.new or set(chosen[f]) - known))
         ]
-        if changes.settings or any(
+        if any(s.owner or s.new.body for s in changes.settings) or any(
             not f.new and changes.is_in_old_class(f.version) for f in changes.functions
         ):
             plans.append((None, any_calls(seeds, changes)[: _MOST_SEEDS * min(self._depth, 3)]))

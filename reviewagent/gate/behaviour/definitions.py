@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -36,6 +37,11 @@ class Version:
     def lines(self) -> range:
         return range(first_line(self.node), (self.node.end_lineno or 0) + 1)
 
+    def guards(self, lines: set[int]) -> list[ast.expr]:
+        """The conditions under which one of these lines runs."""
+        branches = (node for node in ast.walk(self.node) if isinstance(node, ast.If | ast.While))
+        return [n.test for n in branches if not lines.isdisjoint(range(n.lineno, (n.end_lineno or 0) + 1))]
+
 
 @dataclass(frozen=True, eq=False)
 class Setting:
@@ -59,6 +65,15 @@ class Function:
     new_lines: set[int] = field(default_factory=set)
     settings: tuple[Setting, ...] = ()
     is_edited: bool = True
+
+    @cached_property
+    def guard_lines(self) -> tuple[set[int], ...]:
+        """In the old version and in the new."""
+        sides = ((self.old, self.old_lines), (self.new, self.new_lines))
+        tests = (version.guards(lines) if version else [] for version, lines in sides)
+        return tuple(
+            {n for test in own for n in range(test.lineno, (test.end_lineno or 0) + 1)} for own in tests
+        )
 
     @property
     def version(self) -> Version:
@@ -162,7 +177,11 @@ def bindings(module: ast.Module) -> dict[tuple[str, str], list[tuple[ast.stmt, o
 
 
 def names_in(node: ast.AST) -> set[str]:
-    return set(map(last_name, ast.walk(node))) - {""}
+    found = set(map(last_name, ast.walk(node))) - {""}
+    if not found.isdisjoint(("locals", "globals", "vars")):  # a template is filled in with these
+        texts = (n.value for n in ast.walk(node) if isinstance(n, ast.Constant) and isinstance(n.value, str))
+        found.update(name for text in texts for name in re.findall(r"(?:%\(|\{)(\w+)", text))
+    return found
 
 
 def called_as(version: Version) -> str:

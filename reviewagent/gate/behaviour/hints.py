@@ -24,6 +24,18 @@ _EDGE_CASES = {
     ("lower", "upper", "casefold", "title", "capitalize"): ("A", "ß"),
     ("encode", "decode", "isalpha", "isalnum", "isascii"): ("é",),
 }
+_ASKING = (
+    "isinstance",
+    "issubclass",
+    "type",
+    "hasattr",
+    "getattr",
+    "callable",
+    "hash",
+    "__name__",
+    "TypeError",
+    "AttributeError",
+)
 _MESSAGE_CALLS = ("warn", "warning", "debug", "info", "error", "exception")
 
 
@@ -43,6 +55,12 @@ class Usage:
     signatures: dict[str, Signature] = field(default_factory=dict)
     by_name: dict[str, dict[str, Value]] = field(default_factory=dict)
     by_class: dict[str, dict[str, Value]] = field(default_factory=dict)
+    # By `maker_of`, the class of the objects.
+    made_by: dict[str | None, str] = field(default_factory=lambda: {None: ""})
+    # By class, the public attributes that the changed code reads, as one instance had them.
+    attributes: dict[str, dict[str, Value]] = field(default_factory=dict)
+    # By class, the calls that tests make on its instances, as steps.
+    methods: dict[str, dict[str, Value]] = field(default_factory=dict)
     keywords: dict[str, dict[str, None]] = field(default_factory=dict)
     # By signature, whether a test calls it itself, and not only through the project's code.
     is_called_directly: dict[str, bool] = field(default_factory=dict)
@@ -72,8 +90,19 @@ class Usage:
             if maker.kind == "call" and maker.children[0].kind == "ref":
                 self._add(self.by_class, maker.children[0].data[1], value)
 
-    def learn_instance(self, name: str, value: Value) -> None:
-        self._add(self.by_class, name, value)
+    def class_of(self, value: Value) -> str:
+        return self.made_by.get(maker_of(value), "")
+
+    def learn_method(self, name: str, call: Value, *, is_outermost: bool) -> None:
+        """`name` is a class of the object that it is called on."""
+        callee = call.children[0]
+        self._add(self.by_class, name, callee.children[0])
+        step, known = call.with_child(0, callee.with_child(0, Value("it"))), self.methods.setdefault(name, {})
+        is_usable = (
+            is_outermost and call.kind == "call" and not any(part.kind == "live" for part in step.walk())
+        )
+        if is_usable and sum(other.data == step.data for other in known.values()) < 3:
+            known.setdefault(source(step, "run"), step)
 
     @staticmethod
     def _add(table: dict[str, dict[str, Value]], name: str, value: Value) -> None:
@@ -83,6 +112,12 @@ class Usage:
             part.kind == "live" for part in value.walk()
         ):
             known.setdefault(source(value, "run"), value)
+
+
+def maker_of(value: Value) -> str | None:
+    """The key of the signature of what makes an object."""
+    maker = value.children[0] if value.kind == "after" else value
+    return maker.data or type_of(maker) if maker.kind == "call" else None
 
 
 def type_of(value: Value) -> str:
@@ -118,6 +153,9 @@ class Hints:
     annotations: dict[str, list[ast.expr]] = field(default_factory=dict)
     # The same for each function alone, by its file and any line of its heading.
     declared: dict[tuple[str | None, int], dict[str, list[ast.expr]]] = field(default_factory=dict)
+    # Whether those lines ask what an object is or can do, and whether they use the class of `self`.
+    asks_kind: bool = False
+    uses_class: bool = False
     # Types that the changed lines ask about, of whatever.
     types: list[str] = field(default_factory=list)
 
@@ -144,6 +182,8 @@ def hints_for(
     hints.names = {last_name(node) for node in changed} | {
         n.arg for n in changed if isinstance(n, ast.arg | ast.keyword) and n.arg
     }
+    hints.asks_kind = not hints.names.isdisjoint(_ASKING)
+    hints.uses_class = not hints.names.isdisjoint(("type", "__class__", "cls"))
     being_called = {id(node.func) for node in changed if isinstance(node, ast.Call)}
     read = (node.attr for node in changed if isinstance(node, ast.Attribute) and id(node) not in being_called)
     hints.attributes = list(dict.fromkeys(name.lstrip("_") for name in read if is_name(name.lstrip("_"))))
@@ -169,7 +209,7 @@ def hints_for(
         *_constants(changed),
         *_held_by(hints.names, usage),
     ]
-    guards = [node for version, lines in sides for node in _guards(version, lines)]
+    guards = [node for version, lines in sides for test in version.guards(lines) for node in ast.walk(test)]
     hints.names |= set(map(last_name, guards))
     later = [*_constants(guards), *_constants(node for node, _ in nodes), *_held_by(used, usage)]
     hints.texts = _texts(first, 10)[:_MOST_TEXTS]
@@ -282,15 +322,6 @@ def _keys_of_edits(old: ast.AST, new: ast.AST) -> list[Any]:
 def _held_by(names: Iterable[str], usage: Usage) -> list[Any]:
     both = (usage.constants.get(name, ([], [])) for name in sorted(names))
     return [constant for old, new in both for constant in (old or new)[:24]]
-
-
-def _guards(version: Version, lines: set[int]) -> Iterator[ast.AST]:
-    """The conditions under which a changed line runs."""
-    for node in ast.walk(version.node):
-        if isinstance(node, ast.If | ast.While) and lines.intersection(
-            range(node.lineno, (node.end_lineno or 0) + 1)
-        ):
-            yield from ast.walk(node.test)
 
 
 def _texts(constants: list[Any], samples: int) -> list[str]:

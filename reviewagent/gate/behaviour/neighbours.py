@@ -1,34 +1,49 @@
-"""Calls that differ from a given one in one argument."""
+"""Calls that differ a little from a given one, mostly in the parts that matter to the changed lines."""
 
 from __future__ import annotations
 
-import heapq
 import random
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from reviewagent.gate.behaviour.causes import Trial
 from reviewagent.gate.behaviour.hints import Hints
-from reviewagent.gate.behaviour.slots import Slot, Variant, slots, varied, with_texts
-from reviewagent.gate.behaviour.texts import (
-    TextEditor,
-    repeated_words,
-    with_token_anywhere,
-)
-from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, plain
+from reviewagent.gate.behaviour.slots import Slot, Variant, slots, varied, with_numbers, with_texts
+from reviewagent.gate.behaviour.texts import TextEditor, repeated_words
+from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, is_name, plain
 from reviewagent.gate.behaviour.variants import Variants, as_text, text_like
 
-_STRIDE = 3
+_STRIDE, _MOST_IN_ORDER = 3, 4
+# What it says for a part when a change to it makes the call miss the changed lines, or fail by accident.
+_LOST, _SPOILT = 0.25, 0.1
+Part = tuple[object, tuple[int, ...]]
+
+
+@dataclass
+class _Parent:
+    slots: list[Slot]
+    weights: list[float]
+    surroundings: Iterator[Call]
+    # By slot, the variants that have not been tried, the likeliest first.
+    waiting: dict[int, Iterator[Variant]] = field(default_factory=dict)
+
+
+def _sight(trial: Trial) -> object:
+    """What the changed lines made of the call."""
+    return trial.marks, trial.old.shapes, trial.new.shapes, trial.old.digest, trial.new.digest
 
 
 class Neighbours:
     def __init__(self, hints: Hints, chance: random.Random, starts: list[Call]) -> None:
         self._hints, self._chance = hints, chance
-        self._variants = Variants(hints).of
-        self._editor, self._turn = TextEditor(hints, chance), 0
-        self._made: dict[int, tuple[Call, list[float], list[int]]] = {}
-        self._weighed: dict[int, tuple[Call, list[Slot], list[float]]] = {}
+        self._variants = Variants(hints)
+        self._editor, self._texts_begun = TextEditor(hints, chance), 0
+        self._parents: dict[Trial, _Parent] = {}
+        self._made: dict[int, tuple[Call, Trial, list[Part]]] = {}
+        # For each part of a call: how often a change to it mattered, and how often it was changed.
+        self._record: dict[Part, tuple[float, float]] = {}
         # What the tests' calls hold in each role.
         self._donors: dict[object, list[Value]] = {}
         roots = [*hints.usage.calls[:300], *(call.root for call in starts if call.root.kind == "steps")]
@@ -37,17 +52,73 @@ class Neighbours:
                 role = slot.role or (slot.value.kind == "call" and slot.value.data)
                 self._donors.setdefault(role, []).extend([slot.value] if role else [])
 
-    def nearest(self, call: Call, *, is_one_of_many: bool = False) -> Iterator[Call]:
-        """The likeliest first, with the call's parts taking turns."""
-        parts = sorted(slots(call.root), key=lambda slot: -self._weight(slot))[:24]
-        streams = [(self._weight(slot), self._of_slot(call, slot, is_one_of_many)) for slot in parts]
-        streams.append((0.5, self._of_surroundings(call)))
-        waiting = [(0.0, at) for at in range(len(streams))]
-        while waiting:
-            due, at = heapq.heappop(waiting)
-            if (found := next(streams[at][1], None)) is not None:
-                heapq.heappush(waiting, (due + 1 / streams[at][0], at))
-                yield found
+    def of(self, trial: Trial) -> Call:
+        """With the next likeliest value for one part, or with one to three changes by chance."""
+        chance, call, parent = self._chance, trial.call, self._parent(trial)
+        turn = chance.random()
+        share = 0.15 if trial.old.variables or trial.new.variables else 0.03
+        if (chance.random() < share or not parent.slots) and (found := next(parent.surroundings, None)):
+            return found
+        if turn < 0.04 and (words := repeated_words([s.value.data for s in parent.slots if s.is_text])):
+            # What was equal stays equal, such as a key in a schema and in its data.
+            word = chance.choice(words)
+            pattern, new = re.compile(rf"\b{word}\b"), self._editor.word_like(word)
+            return replace(call, root=with_texts(call.root, lambda text: pattern.sub(lambda _: new, text)))
+        if not parent.slots:
+            return call
+        parts = [(call.root.data, slot.place) for slot in parent.slots]
+        weights = [weight * self._promise(part) for weight, part in zip(parent.weights, parts, strict=True)]
+        chosen = chance.choices(range(len(parts)), weights, k=1 if turn < 0.7 else chance.choice((2, 2, 3)))
+        if turn < 0.5 and (variant := self._next_variant(parent, chosen[0], call)):
+            call = varied(call, parent.slots[chosen[0]], variant)
+        else:
+            # Inner parts first, since a change to an outer one may move them.
+            for slot in sorted((parent.slots[at] for at in chosen), key=lambda slot: -len(slot.place)):
+                value = call.root
+                for step in slot.place:
+                    value = value.children[step]
+                call = varied(call, slot, self._any_variant(slot._replace(value=value), call, trial))
+        self._made[id(call)] = call, trial, [parts[at] for at in chosen]
+        return call
+
+    def learn(self, trial: Trial) -> None:
+        """A part is changed less often if the changed lines do not notice, or if that mostly spoils the call."""
+        _, parent, parts = self._made.pop(id(trial.call), (None, trial, []))
+        if trial.old.kind in ("unmade", "unfit") or (trial.old.is_accident and not trial.marks):
+            worth = _SPOILT
+        elif parent.marks and not trial.marks:
+            worth = _LOST
+        else:
+            is_noticed = _sight(trial) != _sight(parent) or (
+                not parent.marks and trial.old.way != parent.old.way
+            )
+            worth = is_noticed * (_LOST if trial.old.is_accident else 1)
+        share = 1 / len(parts) ** 2 if worth and parts else 1
+        for part in parts:
+            gain, tries = self._record.get(part, (0.0, 0.0))
+            self._record[part] = gain + worth * share, tries + share
+
+    def _promise(self, part: Part) -> float:
+        gain, tries = self._record.get(part, (0.0, 0.0))
+        return 0.02 + (gain + 0.7) / (tries + 1.4)
+
+    def _parent(self, trial: Trial) -> _Parent:
+        if trial not in self._parents:
+            parts, words = slots(trial.call.root), {*trial.old.words, *trial.new.words}
+            weights = [self._weight(slot, words) for slot in parts]
+            self._parents[trial] = _Parent(parts, weights, self._of_surroundings(trial))
+        return self._parents[trial]
+
+    def _next_variant(self, parent: _Parent, at: int, call: Call) -> Variant | None:
+        if at not in parent.waiting:
+            slot = parent.slots[at]
+            parent.waiting[at] = variants = self._variants.of(slot, call)
+            # A text has more neighbours than one call gets turns, so the calls share them out.
+            if slot.value.kind == "plain" and type(slot.value.data) in (str, bytes):
+                self._texts_begun += 1
+                if self._texts_begun > _MOST_IN_ORDER:
+                    parent.waiting[at] = islice(variants, self._chance.randrange(_STRIDE), None, _STRIDE)
+        return next(parent.waiting[at], None)
 
     def of_other_cases(self, calls: list[Call]) -> Iterator[Call]:
         """With a text replaced by another that its test has. Those with what the diff names come first."""
@@ -61,52 +132,42 @@ class Neighbours:
         found.sort(key=lambda each: -sum(token in each[2] for token in tokens))
         return (varied(call, slot, Variant(plain(text))) for call, slot, text in found)
 
-    def with_tokens(self, call: Call) -> Iterator[Call]:
-        for slot in sorted((s for s in slots(call.root) if s.is_text), key=lambda s: -len(s.value.data))[:1]:
-            for text in with_token_anywhere(slot.value.data, self._hints):
-                yield varied(call, slot, Variant(plain(text)))
-
-    def further(self, call: Call) -> Call:
-        """One to three changes, by chance."""
-        chance = self._chance
-        if id(call) not in self._weighed:
-            parts = slots(call.root)
-            self._weighed[id(call)] = call, parts, list(map(self._weight, parts))
-        _, parts, weights = self._weighed[id(call)]
-        if chance.random() < 0.1 and (words := repeated_words([s.value.data for s in parts if s.is_text])):
-            # What was equal stays equal, such as a key in a schema and in its data.
-            word = chance.choice(words)
-            pattern, new = re.compile(rf"\b{word}\b"), self._editor.word_like(word)
-            return replace(call, root=with_texts(call.root, lambda text: pattern.sub(lambda _: new, text)))
-        chosen = chance.choices(range(len(parts)), weights, k=chance.choice((1, 1, 2, 2, 3))) if parts else []
-        # Inner parts first, since a change to an outer one may move them.
-        for slot in sorted((parts[at] for at in chosen), key=lambda slot: -len(slot.place)):
-            value = call.root
-            for step in slot.place:
-                value = value.children[step]
-            call = varied(call, slot, self._any_variant(slot._replace(value=value), call))
-        self._made[id(call)] = call, weights, chosen
-        return call
-
-    def learn(self, call: Call, *, was_useful: bool) -> None:
-        """A part whose changes mostly spoil the call is changed less often."""
-        _, weights, chosen = self._made.pop(id(call), (call, [], []))
-        for at in chosen:
-            weights[at] = min(max(weights[at] * (1.1 if was_useful else 0.75), 0.05), 8)
-
-    def _any_variant(self, slot: Slot, call: Call) -> Variant:
+    def _any_variant(self, slot: Slot, call: Call, parent: Trial) -> Variant:
         chance, value = self._chance, slot.value
         donors = self._donors.get(slot.role or (value.kind == "call" and value.data))
         donor = chance.choice(donors) if donors else value
+        if slot.role and value.kind == "plain" and chance.random() < 0.1:
+            # Two parts of one call are seldom equal by chance.
+            alike = [s.value for s in self._parent(parent).slots if s.role == slot.role and s.value != value]
+            if alike:
+                return Variant(chance.choice(alike))
         if value.kind == "plain" and type(value.data) in (str, bytes) and chance.random() < 0.88:
             other = as_text(donor.data) if type(donor.data) in (str, bytes) and donor.kind == "plain" else ""
             if (texts := self._hints.usage.texts) and (not other or chance.random() < 0.5):
                 other = texts[int(len(texts) * chance.random() ** 2)]
-            return Variant(text_like(value.data, self._editor.edited(as_text(value.data), other)))
+            words = (*parent.old.words, *parent.new.words)
+            return Variant(text_like(value.data, self._editor.edited(as_text(value.data), other, words)))
+        if (
+            (slot.place or value.kind == "steps")
+            and (steps := self._further_steps(value))
+            and chance.random() < 0.45
+        ):
+            own = list(value.children) if value.kind in ("steps", "after") else [value]
+            own.insert(chance.choice((len(own), chance.randint(1, len(own)))), chance.choice(steps))
+            whole = value if value.kind == "steps" else Value("after")
+            return Variant(whole._replace(children=tuple(own)), True)
         if (value.kind == "ref" and chance.random() < 0.7) or (donor != value and chance.random() < 0.35):
             return self._crossed(value, donor)
-        variants = list(islice(self._variants(slot, call), chance.choice((6, 6, 20, 40))))
+        variants = list(islice(self._variants.of(slot, call), chance.choice((6, 6, 20, 40))))
         return chance.choice(variants) if variants else Variant(value)
+
+    def _further_steps(self, value: Value) -> list[Value]:
+        """A step again, or what other tests do to such an object."""
+        if value.kind == "steps":
+            return [step for step in value.children if not step.is_only_a_look]
+        usage = self._hints.usage
+        own = value.children[1:] if value.kind == "after" else ()
+        return [*own, *usage.methods.get(usage.class_of(value), {}).values()]
 
     def _crossed(self, value: Value, donor: Value) -> Variant:
         """With a part of what another call has in this place, or with all of it."""
@@ -124,29 +185,34 @@ class Neighbours:
                 return Variant(value.with_keyword(name[:-1], part))
         return Variant(donor, True)
 
-    def _weight(self, slot: Slot) -> float:
+    def _weight(self, slot: Slot, words: set[str]) -> float:
         value, hints = slot.value, self._hints
         weight = 3.0 if value.kind == "plain" and isinstance(value.data, str | bytes) else 1.0
-        weight = 0.4 if value.kind == "ref" else weight
+        weight = 0.4 if value.kind == "ref" else 3.0 if value.kind == "steps" else weight
         if signature := hints.usage.signatures.get(value.data) if value.kind == "call" else None:
             is_named = bool(hints.names.intersection(signature.optional)) or (
                 signature.takes_keywords and hints.keys
             )
             weight = 5.0 if is_named else min(0.3 * len(signature.optional) + 0.2, 3)
-        return weight * (4 if slot.name in hints.names else 1) / (1 + len(slot.place) / 3)
+        if slot.place and self._hints.usage.class_of(value):
+            weight += 1 + min(1.5 * len(self._variants.settable(value)), 6)
+        is_met = slot.name in words or (slot.is_text and value.data.lower() in words)
+        is_met = is_met or any(label[:-1] in words for label in value.labels)
+        return weight * (3 if is_met or slot.name in hints.names else 1) / (1 + len(slot.place) / 6)
 
-    def _of_slot(self, call: Call, slot: Slot, is_one_of_many: bool) -> Iterator[Call]:
-        variants = self._variants(slot, call)
-        # A text has more neighbours than one call gets turns, so the calls share them out.
-        if is_one_of_many and slot.value.kind == "plain" and type(slot.value.data) in (str, bytes):
-            self._turn += 1
-            variants = islice(variants, (self._turn + self._turn // _STRIDE) % _STRIDE, None, _STRIDE)
-        return (varied(call, slot, variant) for variant in variants)
-
-    def _of_surroundings(self, call: Call) -> Iterator[Call]:
-        yield from [replace(call, times=2)] * (call.root.kind != "steps")
-        yield replace(call, root=with_texts(call.root, lambda text: text[:1]))
+    def _of_surroundings(self, trial: Trial) -> Iterator[Call]:
+        call = trial.call
+        names = [
+            name
+            for name in (*self._hints.variables, *trial.old.variables, *trial.new.variables)
+            if is_name(name)
+        ]
+        others = [replace(call, times=2)] * (call.root.kind != "steps")
+        others.append(replace(call, root=with_texts(call.root, lambda text: text[:1])))
+        others.append(replace(call, root=with_numbers(call.root, 0)))
         for value in ("a", "", "1", "0", *self._hints.texts[:3]):
-            for name in self._hints.variables[:6]:
+            for name in list(dict.fromkeys(names))[:6]:
                 if "\0" not in value:
                     yield replace(call, variables=((name, value),), is_unusual=True)
+            yield from others
+            others = []

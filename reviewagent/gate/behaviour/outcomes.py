@@ -33,10 +33,18 @@ class Outcome:
     error: str = ""
     message: str = ""
     is_deliberate: bool = False
+    # The error is the system's, about a file.
+    names_file: bool = False
     # The project's steps of the traceback.
     frames: tuple[tuple[str, int], ...] = ()
     # The points that it passed in the changed functions.
     way: frozenset[int] = frozenset()
+    # Of the values that the changed lines worked on: their rough kinds, the call's own text among them, and a digest.
+    shapes: frozenset[int] = frozenset()
+    words: tuple[str, ...] = ()
+    digest: int = 0
+    # The environment variables that the project asked for.
+    variables: tuple[str, ...] = ()
     # What it is charged, and how much of that was the call's own work.
     cost: float = 0.0
     steps: float = 0.0
@@ -54,6 +62,11 @@ class Outcome:
         return not self.has_result and not self.is_deliberate
 
 
+def way_and_shapes(points: Collection[int]) -> tuple[frozenset[int], frozenset[int]]:
+    way = frozenset(point for point in points if point > 0)
+    return way, frozenset(points) - way
+
+
 def read_outcome(record: dict[str, Any], changes: Changes, *, new: bool) -> Outcome:
     frames = tuple((str(path), int(line or 0)) for path, line in record.get("frames", ()))
     is_raised = record["kind"] == "raised"
@@ -65,8 +78,12 @@ def read_outcome(record: dict[str, Any], changes: Changes, *, new: bool) -> Outc
         record["error"] if is_raised else "",
         record.get("message", ""),
         is_raised and _is_deliberate(record, frames, changes, new),
+        record.get("names_file", False),
         frames,
-        frozenset(record.get("way", ())),
+        *way_and_shapes(record.get("way", ())),
+        tuple(record.get("words", ())),
+        record.get("digest", 0),
+        tuple(record.get("variables", ())),
         record["cost"],
         record.get("steps", 0),
     )
@@ -76,8 +93,8 @@ def _is_deliberate(
     record: dict[str, Any], frames: tuple[tuple[str, int], ...], changes: Changes, new: bool
 ) -> bool:
     """Raised by the project or with a library's own class, by a call that is only there to check, or as documented."""
-    if record["error"] in ("SystemExit", "AssertionError") or (
-        record["by_raise"] and (record["in_project"] or not record["is_standard"])
+    if record["error"] == "SystemExit" or (
+        record["by_raise"] and (record["in_project"] or record["in_unittest"] or not record["is_standard"])
     ):
         return True
     if record["message"].startswith(_REFUSED_BY_COMPARE_DIGEST):
@@ -97,9 +114,6 @@ def _is_deliberate(
 def differing(old: Outcome, new: Outcome, *, is_unusual: bool, ignored: Collection[str] = ()) -> list[str]:
     """The facts that differ, the most telling first. Two accidents are alike, whatever their kind."""
     if {old.kind, new.kind} & {"unmade", "unfit"} or (old.is_accident and (new.is_accident or is_unusual)):
-        return []
-    # A number guessed for a file's name is taken for a descriptor, and may close the probe's own.
-    if is_unusual and "exited" in (old.kind, new.kind):
         return []
     if old.ending != new.ending and not (old.has_result and new.has_result):
         slow, quick = (old, new) if old.kind == "unfinished" else (new, old)

@@ -103,7 +103,7 @@ def call_text(trial: Trial, usage: Usage) -> str:
     ):
         root = root.with_child(0, Value("source", signature.name))
     if root.kind == "steps":  # what is looked at follows, as the subject
-        root = root._replace(children=tuple(step for step in root.children if not _is_look(step)))
+        root = root._replace(children=tuple(step for step in root.children if not step.is_only_a_look))
     text = re.sub(r"(:?)\s*\n\s*", lambda found: ": " if found[1] else "; ", source(root, "show")) or str(
         root.data
     )
@@ -111,10 +111,6 @@ def call_text(trial: Trial, usage: Usage) -> str:
         text = f"{text[: _LONGEST_CALL // 2]} ... {text[-_LONGEST_CALL // 2 :]}"
     text += "".join(f" with {name}={value!r}" for name, value in trial.call.variables)
     return text + " called twice" * (trial.call.times > 1)
-
-
-def _is_look(step: Value) -> bool:
-    return step.data == ("", "") and step.children[0].kind == "seen"
 
 
 def _contrast(trial: Trial, key: str) -> tuple[str, str, str]:
@@ -150,7 +146,7 @@ def _excerpt(text: str, start: int = 0) -> str:
 def _ending(outcome: Outcome) -> str:
     if outcome.has_result:
         shown = outcome.facts.get("repr(result)")
-        return _excerpt(shown[1:-1] if shown else outcome.facts.get(RESULT, ""))
+        return _excerpt(shown[1:-1] if shown else outcome.facts.get(RESULT, "no error"))
     return _ENDINGS.get(outcome.kind) or _excerpt(
         f"{outcome.error}: {outcome.message}".rstrip(": ").partition("\n")[0]
     )

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import math
 import random
-from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from reviewagent.gate.behaviour.causes import Mark, Trial
 from reviewagent.gate.behaviour.changes import Changes
+from reviewagent.gate.behaviour.corpus import Corpus
 from reviewagent.gate.behaviour.definitions import Function, is_public
 from reviewagent.gate.behaviour.hints import Hints, Usage
 from reviewagent.gate.behaviour.neighbours import Neighbours
@@ -19,7 +19,7 @@ from reviewagent.gate.behaviour.slots import simpler
 from reviewagent.gate.behaviour.values import Call
 
 _BATCH, _CALLS_WITH_NO_NEWS, _MOST_SHRUNK, _SHRINK_ROUNDS = 200, 250, 3, 6
-_MOST_SECONDS, _FEWEST_STARTS, _EXTRA_SHARE = 30, 8, 1.5
+_MOST_SECONDS, _FEWEST_STARTS, _EXTRA_SHARE, _LEAST_BATCH_COST = 30, 8, 1.5, 8000
 # One call in so many is counted, and the others take this part of the time that it does.
 _COUNTED_EVERY, _UNCOUNTED_SHARE = 12, 0.3
 
@@ -33,22 +33,25 @@ class Search:
         self._noise: dict[str, set[str]] = {}
         self._steady: set[tuple[str, str]] = set()
         self._limit = float(USUAL_LIMIT)
-        self._passed: set[object] = set()
-        self._brevity: dict[frozenset[Mark], int] = {}
         self._marks: dict[tuple[frozenset[int], frozenset[int]], frozenset[Mark]] = {}
         # By signature, the steps and sizes of the calls that were counted.
         self._counted: dict[str, tuple[float, float]] = {}
         self._reached: set[Mark] = set()
-        self._edited_keys: list[str] = []
         self.edited_tests: set[str] = set()
         self.was_cut_short = False
 
     def attempt(
         self, pair: Pair, site: Site | None, calls: Iterable[Call], budget: float, *, is_exact: bool = False
     ) -> list[Trial]:
-        fresh = list(
-            {call.identity: call for call in calls if (site, call.identity) not in self._tried}.values()
-        )
+        distinct: dict[str, Call] = {}
+        # One and the same call may be arrived at in an unusual way and in a usual one.
+        for call in calls:
+            if not (known := self._tried.get((site, call.identity))):
+                if distinct.setdefault(call.identity, call).is_unusual:
+                    distinct[call.identity] = call
+            elif known.call.is_unusual and not call.is_unusual:
+                known.call = call
+        fresh = list(distinct.values())
         guesses = [
             None if is_exact or not at % _COUNTED_EVERY or call.may_be_slow else self._guess(call)
             for at, call in enumerate(fresh, 1)
@@ -115,29 +118,6 @@ class Search:
         is_open = is_open and self.usage.is_called_directly.get(call.root.data, True)
         return Trial(call, site, old, new, marks, self._keys(call, old, new), is_public=is_open)
 
-    def _is_news(self, trial: Trial) -> bool:
-        old, new = trial.old, trial.new
-        # A shorter call on the same way through the change is cheaper, and its edits are likelier to matter.
-        brevity = int(math.log2(trial.call.size + 1)) if trial.marks else 0
-        # All entries of a table are read on one way, so only its key shows that a call is near the edit.
-        entry = (
-            frozenset(trial.call.modules)
-            if old.has_result and any(key in trial.call.identity for key in self._edited_keys)
-            else None
-        )
-        if (whole := (old.way, new.way, trial.endings, old.is_accident, brevity, entry)) in self._passed:
-            return False
-        # A way that the tests only fail on is worth a second start once a call gets through it.
-        signs: set[object] = {entry, *((False, p, old.is_accident) for p in old.way)}
-        signs |= {(True, p, old.is_accident) for p in new.way}
-        signs.add((trial.marks, trial.endings) if len(trial.marks) < 24 else trial.endings)
-        is_news = not signs <= self._passed
-        is_news |= old.has_result and brevity < self._brevity.get(trial.marks, 0)
-        if old.has_result:
-            self._brevity[trial.marks] = min(brevity, self._brevity.get(trial.marks, brevity))
-        self._passed |= {whole, *signs}
-        return is_news
-
     def _has_unreached(self, pair: Pair, function: Function | None) -> bool:
         unreached = pair.changed_points - self._reached
         owners = {self.changes.owner_of(point, new=is_new) for is_new, point in unreached}
@@ -156,25 +136,21 @@ class Search:
     ) -> bool:
         """Vary the starts, and whatever then takes a new way through either version. Says whether that settles it.
 
-        It may go on for longer while nothing differs and a changed branch of `function` has not been reached.
+        It may go on for longer while nothing differs, and the change is not all reached or still shows new sides.
         """
         chance, end = random.Random(0), pair.spent + budget
         usable = [t for t in starts if not {t.old.kind, t.new.kind} & {"unmade", "unfit"}]
         if not (usable := [t for t in usable if not t.old.is_accident] or usable):
             return False
+        corpus = Corpus(self.changes, function, hints.edited_keys)
+        usable.sort(key=lambda trial: not corpus.marks(trial))
+        corpus.trials += [t for at, t in enumerate(usable) if corpus.is_news(t) or at < _FEWEST_STARTS]
+        for trial in usable:
+            corpus.count(trial)
+        self._limit = max(USUAL_LIMIT, 12 * max(trial.old.cost for trial in corpus.trials))
         neighbours = Neighbours(hints, chance, [trial.call for trial in usable])
-        self._passed, self._brevity = {None}, {}
-        self._edited_keys = list(map(repr, hints.edited_keys))
-        usable.sort(key=lambda trial: not trial.marks)
-        corpus = [t for at, t in enumerate(usable) if self._is_news(t) or at < _FEWEST_STARTS]
-        self._limit = max(USUAL_LIMIT, 12 * max(trial.old.cost for trial in corpus))
-        nearest = [t for t in corpus if t.marks][:12] or corpus[:12]
-        waiting = deque(neighbours.nearest(t.call, is_one_of_many=len(nearest) > 3) for t in nearest)
-        waiting.extendleft([neighbours.of_other_cases([trial.call for trial in corpus])] * 3)
-        smallest = {t.marks: t for t in sorted(nearest, key=lambda t: -t.call.size) if t.old.has_result}
-        waiting += (neighbours.with_tokens(trial.call) for trial in smallest.values())
-        first, is_on_change = len(self.trials), any(trial.marks for trial in corpus)
-        found, idle, slow = [trial for trial in starts if trial.keys], 0, 0
+        other_cases = neighbours.of_other_cases([trial.call for trial in corpus.trials])
+        found, idle, slow, tried = [trial for trial in starts if trial.keys], 0, 0, 0
         # What a test's own call shows is likely to be intended, and so no reason to stop.
         shown = [trial for trial in found if trial.test in self.edited_tests]
 
@@ -182,45 +158,38 @@ class Search:
             is_shown = any(trial.endings == t.endings and trial.marks <= t.marks for t in shown)
             return not is_shown and self._is_due_to(function, trial)
 
-        passes = Counter(sign for trial in usable for sign in _signs(trial))
+        last_gain = 0.0
         while pair.is_alive and slow < 3 and not self.is_out_of_time(pair):
-            has_found = any(map(is_answer, found))
-            is_open = may_go_on and not has_found and self._has_unreached(pair, function)
+            has_found, has_unreached = any(map(is_answer, found)), self._has_unreached(pair, function)
+            is_open = may_go_on and not has_found and (has_unreached or pair.spent - last_gain < budget / 3)
             left = end + is_open * _EXTRA_SHARE * budget - pair.spent
-            if left <= 0 or idle > _CALLS_WITH_NO_NEWS * self._depth * (
+            if left < _LEAST_BATCH_COST or idle > _CALLS_WITH_NO_NEWS * self._depth * (
                 1 if has_found else 12 if is_open else 6
             ):
                 break
-            weights = [_weight(trial, passes) for trial in corpus]
-            further = (neighbours.further(t.call) for t in chance.choices(corpus, weights, k=_BATCH))
-            # A short first batch, since many differences show at once.
-            most = _BATCH if len(self.trials) > first and not has_found else _BATCH // 2
-            size = max(30, min(most, int(left / (min(trial.new.cost for trial in corpus) + 50) / 1.5)))
-            calls = [*islice(_in_turns(waiting), size // 2)]
-            calls += islice(further, size - len(calls))
-            idle += len(calls)
+            # Short batches at first: many differences show at once, and each batch teaches what matters.
+            most = _BATCH if tried > _BATCH and not has_found else _BATCH // 2
+            size = max(20, min(most, int(left / (min(trial.new.cost for trial in corpus.trials) + 50) / 4)))
+            calls = [*islice(other_cases, size // 6)]
+            parents = corpus.choose(chance, size - len(calls), has_unreached=has_unreached)
+            calls += map(neighbours.of, parents)
+            idle, tried = idle + len(calls), tried + len(calls)
             for trial in self.attempt(pair, site, calls, left):
-                passes.update(_signs(trial))
-                is_useful = bool(trial.marks or not is_on_change) and not trial.old.is_accident
-                neighbours.learn(trial.call, was_useful=is_useful)
-                slow += (
-                    "unfinished" in (trial.old.kind, trial.new.kind)
-                    and trial.new.cost + trial.old.cost > 1e5 * self._depth
-                )
+                corpus.count(trial)
+                neighbours.learn(trial)
+                kinds = {trial.old.kind, trial.new.kind}
+                slow += "unfinished" in kinds and trial.new.cost + trial.old.cost > 1e5 * self._depth
                 found += [trial] * bool(trial.keys)
-                is_usable = not {trial.old.kind, trial.new.kind} & {"unmade", "unfit", "unfinished", "exited"}
+                is_usable = not kinds & {"unmade", "unfit", "unfinished", "exited"}
                 if (
                     is_usable
-                    and self._is_news(trial)
+                    and corpus.is_news(trial)
                     and not (trial.old.is_accident and trial.new.is_accident)
                 ):
-                    corpus.append(trial)
+                    corpus.trials.append(trial)
                     idle = 0
-                    if trial.call.size < 600:
-                        (waiting.appendleft if trial.marks else waiting.append)(
-                            neighbours.nearest(trial.call, is_one_of_many=len(waiting) > 6)
-                        )
-        self._shrink(pair, site, found, budget / 4 + 60_000)
+                    last_gain = pair.spent if corpus.marks(trial) else last_gain
+        self._shrink(pair, site, found, hints, budget / 4 + 60_000)
         plain = (t for t in found if t.call.root.kind == "steps" or not (t.call.is_unusual or t.is_slight))
         return any(map(is_answer, plain))
 
@@ -229,7 +198,7 @@ class Search:
         owners = (self.changes.owner_of(point, new=is_new) for is_new, point in trial.marks)
         return not function or all(f is function or not (f and f.is_in_both and f.is_edited) for f in owners)
 
-    def _shrink(self, pair: Pair, site: Site | None, found: list[Trial], budget: float) -> None:
+    def _shrink(self, pair: Pair, site: Site | None, found: list[Trial], hints: Hints, budget: float) -> None:
         best: dict[object, Trial] = {}
         for trial in sorted(found, key=lambda trial: trial.rank):
             best.setdefault((trial.endings, trial.marks), trial)
@@ -241,7 +210,8 @@ class Search:
         end = pair.spent + budget
         for _ in range(_SHRINK_ROUNDS):
             options = {
-                trial: simpler(trial.call)[: 4 if trial.new.kind == "unfinished" else 40] for trial in current
+                trial: simpler(trial.call, hints.numbers)[: 4 if trial.new.kind == "unfinished" else 40]
+                for trial in current
             }
             if not any(options.values()) or pair.spent > end:
                 return
@@ -263,22 +233,6 @@ class Search:
                     return True, True
                 has_run = has_run or any(changes.owner_of(p, new=True) is function for p in trial.new.way)
         return has_run, False
-
-
-def _signs(trial: Trial) -> Collection[object]:
-    return [*trial.marks, trial.marks] if trial.marks else [trial.old.way]
-
-
-def _weight(trial: Trial, passes: Counter[object]) -> float:
-    """A way that few calls have gone is the likeliest to have more beside it."""
-    rarity = (1 + min(passes[sign] for sign in _signs(trial))) ** -0.5
-    nearness = rarity * (4 + min(len(trial.marks), 12) / 4 if trial.marks else 0.5)
-    return float(
-        nearness
-        * (0.6 if trial.call.is_unusual else 1)
-        * (0.5 if trial.old.error else 1)
-        / (1 + trial.new.cost / 3000 + trial.call.size / 200)
-    )
 
 
 def _in_turns(waiting: deque[Iterator[Call]]) -> Iterator[Call]:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.definitions import Function
-from reviewagent.gate.behaviour.hints import Signature, Usage
+from reviewagent.gate.behaviour.hints import Signature, Usage, maker_of
+from reviewagent.gate.behaviour.outcomes import way_and_shapes
 from reviewagent.gate.behaviour.session import Pair, Record, Session, Site
 from reviewagent.gate.behaviour.values import Call, from_record, is_name
 
@@ -25,6 +26,7 @@ class Seed:
     made: Call
     exact: Call
     way: frozenset[int]
+    shapes: frozenset[int]
     raised: bool
     cost: float
     # The test calls it, or a library does; not the project's own code.
@@ -115,6 +117,7 @@ def _seeds(record: Record, usage: Usage, is_test_on_change: bool) -> Iterator[Se
         # A class that is only ever made as a part of its subclass may not work alone.
         is_part = bool(call["is_for_subclass"])
         try:
+            settable = {name: from_record(node) for name, node in call["attributes"].items() if is_name(name)}
             made, exact = (Call(from_record(call[form]), is_unusual=is_part) for form in ("made", "exact"))
         except (ValueError, SyntaxError, RecursionError):
             continue
@@ -123,8 +126,12 @@ def _seeds(record: Record, usage: Usage, is_test_on_change: bool) -> Iterator[Se
         if not (call.get("raised") or is_part):
             usage.learn(made.root)
             if (callee := made.root.children[0]).kind == "attr":
+                usage.made_by.setdefault(
+                    maker_of(callee.children[0]), call["classes"][0] if call["classes"] else ""
+                )
                 for name in call["classes"]:
-                    usage.learn_instance(name, callee.children[0])
+                    usage.learn_method(name, made.root, is_outermost=call["is_outermost"])
+                    usage.attributes.setdefault(name, settable)
         site = Site(record["test"], tuple(call["code"]), call["number"])
         facts = (
             call.get("raised", True),
@@ -134,7 +141,7 @@ def _seeds(record: Record, usage: Usage, is_test_on_change: bool) -> Iterator[Se
             record["is_edited"],
             is_test_on_change,
         )
-        yield Seed(site, made, exact, frozenset(call["way"]), *facts)
+        yield Seed(site, made, exact, *way_and_shapes(call["way"]), *facts)
 
 
 def choose(function: Function, seeds: list[Seed], changes: Changes, count: int) -> list[Seed]:
@@ -156,7 +163,13 @@ def choose(function: Function, seeds: list[Seed], changes: Changes, count: int) 
     def worth(seed: Seed) -> float:
         is_direct = seed.site.code[0] == function.version.path and seed.site.code[2] in function.version.lines
         alike = codes[seed.site.code]
-        novelty = 1 + min(len(ways[seed] - passed), 3) + 3 * (seed in on_change) + 2 * seed.is_test_on_change
+        novelty = (
+            1
+            + min(len(ways[seed] - passed), 3)
+            + min(len(seed.shapes - passed), 2)
+            + 3 * (seed in on_change)
+            + 2 * seed.is_test_on_change
+        )
         weight = (
             (1 + is_direct)
             * (1 + seed.is_outermost)
@@ -164,14 +177,18 @@ def choose(function: Function, seeds: list[Seed], changes: Changes, count: int) 
             * (0.6 if seed.made.is_live else 1)
         )
         weight *= 1 if seed.has_plain_argument else 0.3
-        weight *= 10 if any(name in seed.made.identity for name in owners) else 1
+        weight *= (
+            10
+            if any(name in seed.made.identity or name.lower() in seed.site.test.lower() for name in owners)
+            else 1
+        )
         return novelty * weight / (1 + alike) / (1 + seed.size / 150)
 
     left = sorted(left, key=worth, reverse=True)[: 4 * count]
     while left and len(chosen) < count:
         chosen.append(best := max(left, key=worth))
         left.remove(best)
-        passed |= ways[best]
+        passed |= ways[best] | best.shapes
         codes[best.site.code] += 1
     return chosen
 

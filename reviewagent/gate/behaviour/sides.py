@@ -50,7 +50,7 @@ def opened_sides(
     edited, names = edited_tests(changes, files.is_test), telling_names(changes)
     own = [path for path in tests if path.startswith(environment.project.prefix)]
     roots: dict[str, None] = {}
-    versions = (v for f in changes.functions for v in (f.old, f.new) if v)
+    versions = [v for f in changes.functions for v in (f.old, f.new) if v]
     for path in [*(version.path for version in versions), *changes.paths_of_values]:
         root, usage.modules[path] = module_name(result, path)
         roots[str(environment.root / root)] = None
@@ -58,7 +58,9 @@ def opened_sides(
     named = [
         (v.path, first_line(node)) for v in new for node in ast.walk(v.node) if isinstance(node, Definition)
     ]
-    attributes = (node.attr for v in new for node in ast.walk(v.node) if isinstance(node, ast.Attribute))
+    near = {n for f in changes.functions for n in (*f.old_lines, *f.new_lines, *f.guard_lines[1])}
+    attributes = [node for v in versions for node in ast.walk(v.node) if isinstance(node, ast.Attribute)]
+    attributes.sort(key=lambda node: node.lineno not in near)
     shared = {
         "test_files": tests,
         "files": likeliest_files(changes, own, names, edited, _TEST_BYTES * scale)
@@ -68,7 +70,7 @@ def opened_sides(
         "names": names,
         "words": telling_words(changes),
         "named": [*named, *((v.path, v.lines[0]) for v, distance in changes.callers if distance == 1)],
-        "attributes": sorted({name for name in attributes if not name.startswith("_")}),
+        "attributes": [name for name in dict.fromkeys(node.attr for node in attributes) if name[0] != "_"],
         "hidden": _hidden_attributes(changes),
         "roots": list(roots),
     }

@@ -37,7 +37,7 @@ def slots(root: Value) -> list[Slot]:
         slot = waiting.pop()
         value = slot.value
         if slot.is_argument or (
-            value.kind not in ("attr", "get", "item", "it", "pair", "source", "code", "seen")
+            value.kind not in ("attr", "get", "item", "it", "pair", "source", "code", "seen", "assign")
             and (value.kind != "ref" or slot.role)
         ):
             found.append(slot)
@@ -76,21 +76,36 @@ def with_texts(value: Value, edit: Callable[[str], str]) -> Value:
     return value._replace(children=tuple(with_texts(child, edit) for child in value.children))
 
 
+def with_numbers(value: Value, number: int) -> Value:
+    """In the objects that a call is given, but not as its own arguments."""
+
+    def inside(part: Value, depth: int) -> Value:
+        if part.kind == "plain":
+            return (
+                plain(type(part.data)(number))
+                if type(part.data) in (int, float, complex) and depth > 1
+                else part
+            )
+        return part._replace(children=tuple(inside(child, depth + 1) for child in part.children))
+
+    return inside(value, 0)
+
+
 def fewer_steps(value: Value) -> Iterator[Value]:
     yield value.children[0]
     for at in range(1, len(value.children)) if len(value.children) > 2 else ():
         yield value._replace(children=value.children[:at] + value.children[at + 1 :])
 
 
-def simpler(call: Call) -> list[Call]:
-    """The smallest first."""
+def simpler(call: Call, limits: list[float]) -> list[Call]:
+    """The smallest first. `limits` are the code's own numbers, at which a difference may begin."""
     found = [replace(call, times=1), replace(call, variables=())]
     for slot in slots(call.root):
-        found += (varied(call, slot, Variant(value)) for value in _smaller(slot.value))
+        found += (varied(call, slot, Variant(value)) for value in _smaller(slot.value, limits))
     return sorted((each for each in found if each.size < call.size), key=lambda each: each.size)
 
 
-def _smaller(value: Value) -> Iterator[Value]:
+def _smaller(value: Value, limits: list[float]) -> Iterator[Value]:
     data = value.data
     if value.kind in (*COLLECTIONS, "dict"):
         yield from (value._replace(children=items) for items in _shorter(value.children))
@@ -107,7 +122,8 @@ def _smaller(value: Value) -> Iterator[Value]:
         and type(data) in (int, float)
         and math.isfinite(min(abs(data), 1e308) if type(data) is int else data)
     ):
-        yield from (plain(type(data)(number)) for number in (0, 1, 2, -1, 10, data // 10, data // 10**6))
+        near = (limit + step for limit in limits[:4] for step in (0, 1, -1))
+        yield from (plain(type(data)(n)) for n in (0, 1, 2, -1, 10, data // 10, data // 10**6, *near))
 
 
 def _shorter(items: Any) -> Iterator[Any]:

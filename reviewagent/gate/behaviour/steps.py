@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from reviewagent.gate.behaviour.changes import Changes
@@ -21,6 +21,7 @@ from reviewagent.syntax import first_line, last_name
 _HOLE = "__hole__"
 _MOST_STEPS, _LONGEST_TEST = 24, 90
 _EXPECTING = re.compile(r"raises|assertRaises\w*")
+_ASSERTING = re.compile(r"assert(Not)?(\w*Equals?|True|False|Is\w*|In|Greater|Less|Regex)")
 _WARNING = re.compile(r"warns|deprecated_call|assertWarns\w*|assert(No)?Logs")
 
 
@@ -45,8 +46,9 @@ def script_of(test: str, changes: Changes, usage: Usage) -> Script | None:
     node = next((n for n in nodes if first_line(n) == line), None)
     if not node or (node.end_lineno or 0) - line > _LONGEST_TEST or any(map(_leaves, node.body)):
         return None
-    steps = [Value("code", (f"{key} = ", ""), (value,)) for key, value in parameters.items()]
-    reader = _Reader(usage)
+    expected = _only_compared(node, parameters.keys())
+    steps = [Value("code", (f"{k} = ", ""), (value,)) for k, value in parameters.items() if k not in expected]
+    reader = _Reader(usage, expected)
     body = [reader.visit(each) for each in copy.deepcopy(node.body)]
     steps += (
         reader.value(step)
@@ -69,6 +71,28 @@ def script_of(test: str, changes: Changes, usage: Usage) -> Script | None:
     )
 
 
+def _only_compared(test: ast.FunctionDef, parameters: Iterable[str]) -> set[str]:
+    """The names of literals that the test only compares with. To vary these would show nothing."""
+    nodes = list(ast.walk(test))
+    assigned = (n for n in nodes if isinstance(n, ast.Assign) and isinstance(n.targets[0], ast.Name))
+    literals = [n.targets[0] for n in assigned if _is_literal(n.value) and len(n.targets) == 1]
+    allowed = {*literals, *(operand for node in nodes for operand in _operands(node))}
+    others = {node.id for node in nodes if isinstance(node, ast.Name) and node not in allowed}
+    return {*parameters, *map(last_name, literals)} - others
+
+
+def _operands(node: ast.AST) -> list[ast.expr]:
+    """What an assertion compares."""
+    match node:
+        case ast.Assert(ast.Compare(left, [ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn(), *_], rest)):
+            return [left, *rest]
+        case ast.Assert(test):
+            return [test]
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name("self"), name), given)) if _ASSERTING.fullmatch(name):
+            return given[:2]
+    return []
+
+
 def _leaves(node: ast.AST) -> bool:
     if isinstance(node, ast.Return | ast.Yield | ast.YieldFrom | ast.Nonlocal):
         return True
@@ -85,7 +109,8 @@ def _is_literal(node: ast.expr) -> bool:
 class _Reader(ast.NodeTransformer):
     """`visit` turns assertions into observations; `value` then turns code into a tree of values."""
 
-    def __init__(self, usage: Usage) -> None:
+    def __init__(self, usage: Usage, expected: set[str]) -> None:
+        self._expected, self._depth = expected, 0
         self._known = {
             callee.data[1].rpartition(".")[2] if callee.kind == "ref" else callee.data: value
             for root in usage.calls
@@ -93,19 +118,16 @@ class _Reader(ast.NodeTransformer):
             if value.kind == "call" and value.data and (callee := value.children[0]).kind in ("ref", "attr")
         }
 
-    @staticmethod
-    def _seen(values: list[ast.expr]) -> list[ast.stmt]:
+    def _seen(self, values: list[ast.expr]) -> list[ast.stmt]:
         shown = (each for each in values if not _is_literal(each) and not isinstance(each, ast.Starred))
+        shown = (each for each in shown if getattr(each, "id", None) not in self._expected)
         return [ast.Expr(ast.Call(ast.Name("_see"), [each], [])) for each in shown] or [ast.Pass()]
 
     def visit_Assert(self, node: ast.Assert) -> list[ast.stmt]:
-        test = node.test
-        is_equality = isinstance(test, ast.Compare) and isinstance(
-            test.ops[0], ast.Eq | ast.NotEq | ast.In | ast.NotIn
-        )
-        return self._seen(
-            [test.left, *test.comparators] if isinstance(test, ast.Compare) and is_equality else [test]
-        )
+        return self._seen(_operands(node))
+
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        return ast.Pass() if getattr(node.targets[0], "id", None) in self._expected else node
 
     def visit_Expr(self, node: ast.Expr) -> ast.stmt | list[ast.stmt]:
         match node.value:
@@ -115,10 +137,15 @@ class _Reader(ast.NodeTransformer):
                 name == "assertRaises"
             ):
                 return ast.With(_caught(), self._seen([ast.Call(callee, given, keywords)]), lineno=0)
-            case ast.Call(ast.Attribute(ast.Name("self"), name), given) if re.fullmatch(
-                r"assert(Not)?(\w*Equals?|True|False|Is\w*|In|Greater|Less|Regex)", name
-            ):
-                return self._seen(given[:2])
+        if operands := _operands(node):
+            return self._seen(operands)
+        is_call = isinstance(node.value, ast.Call) and not self._depth
+        return ast.Expr(ast.Call(ast.Name("_do"), [node.value], [])) if is_call else node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        self._depth += 1
+        self.generic_visit(node)
+        self._depth -= 1
         return node
 
     def visit_With(self, node: ast.With) -> ast.stmt | list[ast.stmt]:
@@ -130,7 +157,7 @@ class _Reader(ast.NodeTransformer):
 
     def value(self, node: ast.AST) -> Value:
         match node:
-            case ast.Constant(data) if data is None or type(data) in (str, bytes, int, float, bool):
+            case ast.Constant(data) if data is None or type(data) in (str, bytes, int, float, complex, bool):
                 return plain(data)
             case ast.List(items) | ast.Tuple(items) | ast.Set(items) if _is_made(node, items):
                 kind = type(node).__name__.lower()
@@ -141,8 +168,8 @@ class _Reader(ast.NodeTransformer):
                 return Value(
                     "dict", None, tuple(Value("pair", None, tuple(map(self.value, p))) for p in pairs)
                 )
-            case ast.Call(ast.Name("_see"), [shown]):
-                return Value("seen", None, (self.value(shown),))
+            case ast.Call(ast.Name("_see" | "_do" as name), [shown]):
+                return Value("seen", name == "_do", (self.value(shown),))
             case ast.Call(callee, given, keywords) if _is_made(node, given) and all(k.arg for k in keywords):
                 known = self._known.get(last_name(callee))
                 names = [label.removesuffix("=") for label in known.labels] if known else []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from reviewagent.gate.behaviour.hints import Hints
 
@@ -21,6 +21,7 @@ _NUMERALS = ("0", "1", "-1", "00", "1.5", "1e3", "1_0", "99", "256", "65536", "1
 _PAIRS = ("()", "[]", "{}", "<>", '""', "''", "  ", "\n\n")
 _PIECES = re.compile(r"\d+|[^\W\d]+|\s+|.", re.DOTALL)
 _PLACEHOLDER = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|\"[^\"]*\"|'[^']*'|\w+")
+_ITEM = re.compile(r"[,;&|] *[^][,;&|(){}\n]+|[^][,;&|(){}\n]+[,;&|] *")
 LONG = 1500
 
 
@@ -57,14 +58,6 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
     yield (text[:20] or "a") * (LONG // len(text[:20] or "a"))
 
 
-def with_token_anywhere(text: str, hints: Hints) -> Iterator[str]:
-    """What the diff names, between each two pieces."""
-    pieces = _PIECES.findall(text)
-    for token in hints.texts[: min(hints.from_diff, 8)]:
-        for at in range(1, len(pieces), len(pieces) // 16 + 1):
-            yield "".join((*pieces[:at], token, *pieces[at:]))
-
-
 def repeated_words(texts: list[str]) -> list[str]:
     counts = Counter(word for text in texts for word in re.findall(r"\w+", text))
     return [word for word, count in counts.items() if count > 1]
@@ -76,9 +69,14 @@ class TextEditor:
     def __init__(self, hints: Hints, chance: random.Random) -> None:
         self._hints, self._chance = hints, chance
 
-    def edited(self, text: str, other: str) -> str:
-        """`other` is a text of the tests', to take parts from."""
+    def edited(self, text: str, other: str, words: Sequence[str]) -> str:
+        """`other` is a text of the tests', to take parts from. `words` are those that get to the changed lines."""
         chance = self._chance
+        if chance.random() < 0.35:
+            return self._by_the_change(text, words)
+        if chance.random() < 0.08 and (items := list(_ITEM.finditer(text))):
+            item = chance.choice(items)
+            return text[: item.start()] + chance.choice(("", "", item[0] * 2)) + text[item.end() :]
         turn = chance.random()
         if turn < 0.2 and "\n" in text.strip():
             return self._by_lines(text, other)
@@ -89,6 +87,25 @@ class TextEditor:
     def word_like(self, word: str) -> str:
         token = self._token([word])
         return self._chance.choice((word + token, token + word, word + token + word, token, word.swapcase()))
+
+    def _by_the_change(self, text: str, words: Sequence[str]) -> str:
+        """What the diff names, in or beside a word that gets to the changed lines."""
+        chance, hints, lowered = self._chance, self._hints, text.lower()
+        met = [word for word in words if word in lowered and word != lowered]
+        if met and chance.random() < 0.75:
+            spans = [found.span() for found in re.finditer(re.escape(chance.choice(met)), lowered)]
+        else:
+            spans = [found.span() for found in _PIECES.finditer(text)] or [(0, 0)]
+        start, end = chance.choice(spans)
+        tokens = hints.texts[: hints.from_diff]
+        token = (
+            tokens[int(len(tokens) * chance.random() ** 2)]
+            if tokens and chance.random() < 0.7
+            else self._token([])
+        )
+        inside = chance.randint(start, end)
+        start, end = chance.choice(((start, end), (start, end), (start, start), (end, end), (inside, inside)))
+        return text[:start] + token + text[end:]
 
     def _by_lines(self, text: str, other: str) -> str:
         chance, lines = self._chance, text.split("\n")

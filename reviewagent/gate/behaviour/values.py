@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import keyword
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -22,9 +22,10 @@ class Value(NamedTuple):
     plain: the value. list, tuple, set: the items. dict: pairs, each of a key and a value.
     ref: (module, name). attr, item: the name or index, and the object. get: a property's attr.
     call: the key of its signature; what is called, and then the arguments, which have `labels`.
-    after: an object, and calls on `it`. source: an expression of our own.
+    after: an object, and calls on `it` or assignments. assign: a value for the attribute that is its label.
+    generic: a type, and a tuple of its parameters. source: an expression of our own.
     steps: a test's name, and its statements. code: pieces of the test's source, and the values between them.
-    seen: a value that the test would assert something of.
+    seen: a value that is looked at, and whether it is a step of the test's or only asserted something of.
     live: (place, class name, attributes that can be set) of an object in a test; the attributes that are set.
     """
 
@@ -49,10 +50,15 @@ class Value(NamedTuple):
     def arguments(self) -> list[tuple[str, Value]]:
         return list(zip(self.labels, self.children[len(self.children) - len(self.labels) :], strict=True))
 
-    def walk(self) -> Iterator[Value]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
+    @property
+    def is_only_a_look(self) -> bool:
+        return self.data == ("", "") and self.children[0].kind == "seen" and not self.children[0].data
+
+    def walk(self) -> list[Value]:
+        found = [self]
+        for value in found:
+            found += value.children
+        return found
 
 
 def plain(value: Any) -> Value:
@@ -87,7 +93,9 @@ def from_record(node: list[Any]) -> Value:
         data = tuple(".".join(map(_name, dotted.split("."))) for dotted in data)
     elif kind in ("attr", "item"):
         data = _name(data) if kind == "attr" else int(data)
-    elif kind not in (*COLLECTIONS, "dict", "pair", "call", "get", "after", "it"):
+    elif kind == "assign":
+        labels = [_name(labels[0])]
+    elif kind not in (*COLLECTIONS, "dict", "pair", "call", "get", "after", "it", "generic"):
         raise ValueError(kind)
     return Value(kind, data, tuple(map(from_record, children)), tuple(map(str, labels)))
 
@@ -115,6 +123,8 @@ def source(value: Value, style: Style) -> str:
         return _repeated(data) if isinstance(data, str | bytes) and len(data) > 60 else repr(data)
     if kind == "ref":
         return f"_ref({data[0]!r}, {data[1]!r})" if style == "run" else str(data[1])
+    if kind == "code" and not value.children:
+        return str(data[0])
     parts = [source(child, style) for child in value.children]
     return _JOINERS[kind](value, parts, style)
 
@@ -160,6 +170,16 @@ def _after(_value: Value, parts: list[str], style: Style) -> str:
     return f"_after({parts[0]}, {', '.join(f'lambda it: {part}' for part in parts[1:])})"
 
 
+def _assign(value: Value, parts: list[str], style: Style) -> str:
+    name = value.labels[0]
+    return f"{name} = {parts[0]}" if style == "show" else f"setattr(it, {name!r}, {parts[0]})"
+
+
+def _generic(value: Value, parts: list[str], _style: Style) -> str:
+    is_bare = value.children[1].kind == "tuple" and value.children[1].children
+    return f"{parts[0]}[{parts[1][1:-1].rstrip(',') if is_bare else parts[1]}]"
+
+
 def _seen(value: Value, parts: list[str], style: Style) -> str:
     return f"_see({source(value.children[0], 'show')[:120]!r}, {parts[0]})" if style == "run" else parts[0]
 
@@ -186,6 +206,8 @@ _JOINERS: dict[str, Callable[[Value, list[str], Style], str]] = {
     "code": lambda value, parts, _: "".join(map(str.__add__, value.data, [*parts, ""])),
     "seen": _seen,
     "after": _after,
+    "assign": _assign,
+    "generic": _generic,
 }
 
 
@@ -237,21 +259,25 @@ class Call:
         return repr(self.order)
 
     @cached_property
+    def parts(self) -> list[Value]:
+        return self.root.walk()
+
+    @cached_property
     def is_live(self) -> bool:
-        return any(value.kind == "live" for value in self.root.walk())
+        return any(value.kind == "live" for value in self.parts)
 
     @cached_property
     def may_be_slow(self) -> bool:
-        numbers = (v.data for v in self.root.walk() if v.kind == "plain" and type(v.data) in (int, float))
+        numbers = (v.data for v in self.parts if v.kind == "plain" and type(v.data) in (int, float))
         return self.size > 600 or any(abs(number) > 5000 for number in numbers)
 
     @property
     def modules(self) -> set[str]:
-        return {value.data[0] for value in self.root.walk() if value.kind == "ref"}
+        return {value.data[0] for value in self.parts if value.kind == "ref"}
 
     @cached_property
     def size(self) -> float:
-        return sum(map(_size, self.root.walk())) + 20 * (len(self.variables) + self.times - 1)
+        return sum(map(_size, self.parts)) + 20 * (len(self.variables) + self.times - 1)
 
 
 def _size(value: Value) -> float:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from reviewagent.gate.behaviour.examples import FUNCTIONS, examples
 from reviewagent.gate.behaviour.hints import Hints, Signature, type_of
+from reviewagent.gate.behaviour.odd_forms import odd_forms, subclass
 from reviewagent.gate.behaviour.slots import Slot, Variant, fewer_steps
 from reviewagent.gate.behaviour.texts import (
     LONG,
@@ -50,7 +51,11 @@ class Variants:
     def of(self, slot: Slot, call: Call) -> Iterator[Variant]:
         value = slot.value
         own = iter(self._same_kind(slot, call))
-        other = self._other_kinds(slot) if slot.is_argument or value.kind == "plain" else iter(())
+        other = (
+            self._other_kinds(slot)
+            if slot.is_argument or (slot.role and slot.place) or value.kind == "plain"
+            else iter(())
+        )
         for count, variant in enumerate(own):
             yield variant
             if count % 3 == 2 and (found := next(other, None)):
@@ -59,6 +64,7 @@ class Variants:
 
     def _same_kind(self, slot: Slot, call: Call) -> Iterator[Variant]:
         value, data = slot.value, slot.value.data
+        yield from self._assignments(value, call)
         if value.kind in COLLECTIONS:
             yield from (
                 Variant(value._replace(children=tuple(items))) for items in self._items(value.children)
@@ -69,6 +75,7 @@ class Variants:
                 yield Variant(value._replace(children=pairs), len(pairs) > len(value.children))
         elif value.kind == "call":
             yield from _edge_dates(value)
+            yield from self._other_arguments(value)
             yield from self._keywords(value)
         elif value.kind == "steps":
             steps = value.children
@@ -97,14 +104,53 @@ class Variants:
             return
         elif isinstance(data, bool):
             yield Variant(plain(not data))
+        elif isinstance(data, complex):
+            yield from (
+                Variant(plain(each))
+                for each in (0j, -data, data * 2, data + 1, complex(data.real), data.conjugate())
+            )
         elif isinstance(data, int | float):
             for number in self._numbers(data, call):
                 yield Variant(
                     plain(number),
                     not abs(number) <= max(10**4, 2 * abs(data), *(2 * abs(n) for n in self._hints.numbers)),
                 )
-        else:
+        elif isinstance(data, str | bytes):
             yield from (Variant(text_like(data, new)) for new in nearest_texts(as_text(data), self._hints))
+
+    def settable(self, value: Value) -> list[tuple[str, Value]]:
+        """The public attributes of an object that decide whether the changed lines run, or that these read."""
+        held = self._hints.usage.attributes.get(self._hints.usage.class_of(value), {})
+        return [item for item in held.items() if item[0] in self._hints.names]
+
+    def _assignments(self, value: Value, call: Call) -> Iterator[Variant]:
+        steps = value.children if value.kind == "after" else (value,)
+        streams = [(name, self.of(Slot((), held, name, True), call)) for name, held in self.settable(value)]
+        for name, stream in streams * 3 if value is not call.root else ():
+            if found := next(stream, None):
+                yield Variant(
+                    Value("after", None, (*steps, Value("assign", None, (found.value,), (name,)))), True
+                )
+
+    def _other_arguments(self, call: Value) -> Iterator[Variant]:
+        """One of several alike less or more, a keyword by a name of the diff's, and a subclass."""
+        for at, label in enumerate(call.labels):
+            if label[-1:] != "=" and call.labels[at + 1 : at + 2] == (label,) and call.data:
+                yield Variant(call.without_label(at), True)
+                yield Variant(call.without_label(at + 1), True)
+        signature = self._hints.usage.signatures.get(call.data)
+        for at, label in enumerate(call.labels if signature and signature.takes_keywords else ()):
+            for key in self._hints.keys[:2] if label[-1:] == "=" else ():
+                if f"{key}=" not in call.labels:
+                    yield Variant(
+                        call._replace(labels=(*call.labels[:at], f"{key}=", *call.labels[at + 1 :])), True
+                    )
+        if (
+            self._hints.uses_class
+            and (callee := call.children[0]).kind == "ref"
+            and callee.data[1][:1].isupper()
+        ):
+            yield Variant(call.with_child(0, subclass(callee)), True)
 
     def _numbers(self, number: float, call: Call) -> Iterator[float]:
         kind = type(number)
@@ -207,6 +253,10 @@ class Variants:
             each for node in elsewhere[:4] for each in self._of_type(node)[:2] if type_of(each) not in usual
         )
         converted = list(_converted(value))
+        if value.kind == "live" and value.data[1] in ("int", "float", "str", "datetime"):
+            yield from (Variant(each, True) for each in self._of_type(value.data[1]))
+        if hints.asks_kind:
+            yield from (Variant(each, True) for each in odd_forms(value))
         yield from (Variant(each) for each in converted if type_of(each) in usual)
         yield from (Variant(each, True) for each in converted if type_of(each) in hints.types)
         yield from (Variant(each) for each in declared[:8] if type_of(each) != type_of(value))
@@ -227,7 +277,7 @@ class Variants:
 def _is_type(value: Value) -> bool:
     if value.kind == "live":
         return bool(value.data[1].endswith(("GenericAlias", "UnionType")))
-    return value.kind == "ref" and Value("source", value.data[1]) in _TYPES
+    return value.kind == "generic" or (value.kind == "ref" and Value("source", value.data[1]) in _TYPES)
 
 
 def _edge_dates(call: Value) -> Iterator[Variant]:

@@ -14,6 +14,7 @@ import warnings
 from typing import Any, Callable
 
 from .describe import tidy
+from .tracing import project_path
 
 _MOST_TEXT, _LARGEST_KEPT = 4000, 2**22
 _select = selectors.DefaultSelector.select
@@ -97,6 +98,23 @@ class Effects:
         self._has_own_clock = type(time.time).__name__ != "builtin_function_or_method"
         self._monotonic = time.monotonic()
         sys.addaudithook(self._on_event)
+        self._watch_variables()
+
+    def _watch_variables(self) -> None:
+        """Those that the project asks for, whose names may come from the call's arguments."""
+        self.variables: list[str] = []
+        read = type(os.environ).__getitem__
+
+        def watched(environ: Any, name: Any) -> Any:
+            frame: Any = sys._getframe(1)
+            while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+                frame = frame.f_back
+            is_wanted = self.is_on and type(name) is str and len(self.variables) < 6
+            if is_wanted and name not in self.variables and project_path(frame.f_code.co_filename):
+                self.variables.append(name)
+            return read(environ, name)
+
+        type(os.environ).__getitem__ = watched  # type: ignore[method-assign]
 
     def _note(self, kind: str, text: str) -> None:
         notes = self._notes.setdefault(kind, [])
@@ -136,6 +154,7 @@ class Effects:
 
     def begin(self) -> None:
         self._notes.clear()
+        self.variables = []
         for stream in self._streams.values():
             stream.data = b""
         Clock.slept = 0.0

@@ -5,6 +5,7 @@ What cannot be made again is `live`: it can be used only while the test that hol
 
 from __future__ import annotations
 
+import cmath
 import collections
 import copy
 import datetime
@@ -16,8 +17,9 @@ import re
 import sys
 import tempfile
 import time
+import typing
 from types import BuiltinFunctionType, CodeType, FunctionType
-from typing import Any, List, Sequence
+from typing import Any, Callable, List, Sequence
 
 from ..channel import request
 from .tracing import project_path
@@ -122,7 +124,7 @@ class Encoder:
             return known[1] if known else self._live(value, place or [])
         if kind is str and not is_temporary:
             return ["text", value]
-        if value is None or kind in (bool, int, float, bytes):
+        if value is None or kind in (bool, int, float, bytes) or (kind is complex and cmath.isfinite(value)):
             return ["plain", repr(value)]
 
         def inner(item: Any, *step: Any) -> Node:
@@ -141,6 +143,8 @@ class Encoder:
             return ["ref", ["datetime", "timezone.utc"]]
         if isinstance(value, (type, FunctionType, BuiltinFunctionType)) and (found := reference(value)):
             return found
+        if generic := _generic(value, inner):
+            return generic
         if not is_temporary and (made := self._made(value, limit)):
             return made
         if place is None:
@@ -165,12 +169,41 @@ class Encoder:
         return ["call", key, [maker, *children], [label for label, _ in arguments]]
 
     def _live(self, value: Any, place: list[Any]) -> Node:
-        """Its public attributes that the changed code reads can be varied."""
-        own = getattr(value, "__dict__", {}) if not isinstance(value, type) else {}
-        names = [name for name in request["behaviour"]["attributes"] if name in own][:8] if place else []
-        options = {name: Encoder(None).encode(own[name], None) for name in names}
-        usable = {name: node for name, node in options.items() if not has_live(node)}
-        return ["live", [place, type(value).__name__, usable]]
+        return ["live", [place, type(value).__name__, settable(value, 8) if place else {}]]
+
+
+def attributes_of(value: Any) -> dict[str, Any]:
+    try:
+        held = object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return {}
+    return held if type(held) is dict else {}
+
+
+def settable(value: Any, most: int) -> dict[str, Node]:
+    """The public attributes that the changed code reads, since they can be varied."""
+    own = attributes_of(value)
+    names = [name for name in request["behaviour"]["attributes"] if name in own][:most]
+    options = {name: Encoder(None).encode(own[name], None) for name in names}
+    return {name: node for name, node in options.items() if not has_live(node)}
+
+
+def _generic(value: Any, encode: Callable[[Any], Node]) -> Node | None:
+    """Such as `List[int]`."""
+    if type(value).__module__ not in ("typing", "types") or not typing.get_args(value):
+        return None
+    origin = typing.get_origin(value)
+    name = (
+        "Union"
+        if origin is typing.Union or type(value).__name__ == "UnionType"
+        else getattr(value, "_name", None)
+    )
+    holder = ["ref", ["typing", name]] if name else reference(origin)
+    parts = [
+        ["plain", "..."] if part is ... else encode(None if part is type(None) else part)
+        for part in typing.get_args(value)
+    ]
+    return holder and ["generic", None, [holder, ["tuple", None, parts]]]
 
 
 def _is_near_now(value: Any) -> bool:

@@ -9,6 +9,7 @@ import itertools
 import os
 import re
 import sys
+from traceback import walk_tb
 from types import TracebackType
 from typing import Any
 
@@ -69,7 +70,12 @@ def _awaited(coroutine: Any) -> Any:
 def does_not_fit(error: BaseException, source: str) -> bool:
     """A decorator's wrapper takes any arguments, so that the signature is met only further in."""
     found = _UNFIT.match(str(error)) if type(error) is TypeError else None
-    return bool(found and re.search(rf"\b{found[1]}('\))?\(", source))
+    if not found or any(
+        frame.f_code.co_name == found[1] and frame.f_code.co_argcount
+        for frame, _ in walk_tb(error.__traceback__)
+    ):
+        return False  # it began, and has called another of its name
+    return bool(re.search(rf"\b{found[1]}('\))?\(", source))
 
 
 def failure(error: BaseException, *, may_not_fit: bool = True) -> dict[str, Any]:
@@ -101,6 +107,8 @@ def failure(error: BaseException, *, may_not_fit: bool = True) -> dict[str, Any]
         "facts": {},
         "by_raise": dis.opname[last.co_code[steps[-1].tb_lasti]] == "RAISE_VARARGS",
         "in_project": bool(own) and own[-1] is steps[-1],
+        "in_unittest": kind is AssertionError and last.co_filename.startswith(f"{_STANDARD}/unittest/"),
+        "names_file": isinstance(error, OSError) and error.filename is not None,
         "is_standard": origin.startswith(_STANDARD) and "site-packages" not in origin,
         "frames": [[project_path(s.tb_frame.f_code.co_filename), s.tb_lineno] for s in own[-12:]],
     }

@@ -42,6 +42,7 @@ def pytest_configure(config: Any) -> None:
             setattr(config.option, name, value)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_ignore_collect(collection_path: Any) -> bool | None:
     path = in_tree(collection_path)
     if not path or collection_path.name == "__init__.py":

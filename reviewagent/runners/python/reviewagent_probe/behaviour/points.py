@@ -11,11 +11,12 @@ from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from ..channel import request
-from .tracing import PASS, TURN, project_path
+from .tracing import NOTE, PASS, TURN, project_path
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _NOT_RUN = ("annotation", "returns", "pattern", "type_params")
 _CHOICES = (ast.BoolOp, ast.IfExp, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_VALUES = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp)
 # Of each function in the modules that have been imported, the points on the patch's own lines.
 changed: dict[tuple[int, int], set[int]] = {}
 
@@ -41,6 +42,7 @@ def install() -> None:
 class _Marker:
     def __init__(self, watch: dict[str, Any]) -> None:
         self._watch, self._changed_lines, self._count = watch, set(watch["changed"]), 0
+        self._noted_lines, self._places = self._changed_lines | set(watch["guards"]), 0
         self._changed: set[int] = set()
 
     def mark_functions(self, holder: ast.AST) -> None:
@@ -83,9 +85,9 @@ class _Marker:
             elif isinstance(held, list):
                 setattr(node, name, [self._part(each, line, is_choice) for each in held])
             else:
-                setattr(node, name, self._part(held, line, is_choice))
+                setattr(node, name, self._part(held, line, is_choice, is_callee=name == "func"))
 
-    def _part(self, node: Any, line: int, is_choice: bool) -> Any:
+    def _part(self, node: Any, line: int, is_choice: bool, is_callee: bool = False) -> Any:
         """An expression gets a point if it may be skipped, or is the first on its line."""
         if not isinstance(node, ast.AST):
             return node
@@ -99,12 +101,17 @@ class _Marker:
         )
         if type(node).__name__ not in ("JoinedStr", "TemplateStr"):
             self._inside(node, own)
+        if is_value and own in self._noted_lines and isinstance(node, _VALUES) and not is_callee:
+            self._places += 1
+            noted = _call(node, NOTE, ast.Constant(self._watch["number"] * 10**6 + self._places))
+            noted.args.append(node)
+            node = noted
         if is_value and (is_choice or own != line):
-            return ast.copy_location(ast.BoolOp(ast.Or(), [self._point(node, own), node]), node)  # type: ignore[list-item]
+            return ast.copy_location(ast.BoolOp(ast.Or(), [self._point(node, own), node]), node)
         return node
 
 
-def _call(at: ast.AST, name: str, *arguments: ast.expr) -> ast.expr:
+def _call(at: ast.AST, name: str, *arguments: ast.expr) -> ast.Call:
     call = ast.Call(ast.Name(name, ast.Load()), list(arguments), [])
     for node in (call, call.func, *arguments):
         ast.copy_location(node, at)

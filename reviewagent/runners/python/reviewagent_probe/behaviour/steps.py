@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import types
+from traceback import walk_tb
 from typing import Any, Iterator
 
-from .describe import describe_result, tidy
+from .describe import describe, describe_result, tidy
+from .encode import is_test_file
 
 _MOST_FACTS = 150
 
@@ -15,7 +17,8 @@ class Steps:
     def __init__(self, live: dict[str, Any], names: dict[str, Any]) -> None:
         self.facts: dict[str, str] = {}
         own = {"_see": self._see, "_caught": self._caught}
-        self.names = {**getattr(live.get(""), "__globals__", {}), **live, **names, **own}
+        self.names = {**names, **getattr(live.get(""), "__globals__", {}), **live, **own}
+        self._given = dict(self.names)
 
     def _see(self, label: str, value: Any) -> None:
         while label in self.facts:
@@ -23,6 +26,22 @@ class Steps:
         if len(self.facts) < _MOST_FACTS:
             for path, text in describe_result(value).items():
                 self.facts[path.replace("result", label, 1)] = text
+
+    def look_at_variables(self) -> None:
+        """What the test has made, as far as a caller may read it."""
+        for name, value in list(self.names.items()):
+            is_made = self._given.get(name, self) is not value and name[0] != "_"
+            if is_made and name not in self.facts and len(self.facts) < _MOST_FACTS and not callable(value):
+                self.facts.update(item for item in describe(name, value).items() if "._" not in item[0])
+
+    def look_into_helpers(self, error: BaseException) -> None:
+        """A helper of the tests fails on most varied input. What it was about to compare is in its variables."""
+        for frame, _ in walk_tb(error.__traceback__) if isinstance(error, AssertionError) else ():
+            code = frame.f_code
+            if is_test_file(code.co_filename):
+                for name in code.co_varnames[code.co_argcount :]:
+                    if name in frame.f_locals:
+                        self._see(f"{name} in {code.co_name}", frame.f_locals[name])
 
     @contextlib.contextmanager
     def _caught(self) -> Iterator[Any]:

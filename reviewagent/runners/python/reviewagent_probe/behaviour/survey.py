@@ -11,7 +11,7 @@ from typing import Any, Callable
 
 from ..channel import request
 from .callee import Callee, function_in
-from .encode import Encoder, Node, has_live, is_test_file, outputs, signatures
+from .encode import Encoder, Node, attributes_of, has_live, is_test_file, outputs, settable, signatures
 from .tracing import Tracer, project_path
 
 _RESUMES = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -56,6 +56,8 @@ class Survey:
         self.calls: list[dict[str, Any]] = []
         self._counts: dict[int, int] = {}
         self._recipes: dict[int, tuple[object, Node]] = {}
+        # By id, the attributes that an object had when the project last gave it back to the test.
+        self._left_as: dict[int, dict[str, Any]] = {}
         self._suspended: dict[int, tuple[FrameType, dict[str, Any]]] = {}
         self._depth = 0
         outputs.clear()
@@ -123,6 +125,7 @@ class Survey:
         if callee.style == "unnamed" and not is_named:
             return None  # a decorator's wrapper: the function inside it comes next
         callee.function = callee.function or function_in(frame)
+        self._add_assignments(first)
         making = Encoder(self._recipes)
         made, exact = callee.call(frame, making), callee.call(frame, Encoder(None))
         self._tracer.cost += 2 * _NODE_COST * (making.nodes + 10)
@@ -136,7 +139,22 @@ class Survey:
             and callee.style == "method"
             and not callee.is_reached_from(first),
             "classes": [kind.__name__ for kind in type(first).__mro__[:-1]],
+            "attributes": settable(first, 20) if not self._depth else {},
         }
+
+    def _add_assignments(self, value: Any) -> None:
+        """What the test has set on the object itself is part of how it is made."""
+        if self._depth or id(value) not in self._recipes or id(value) not in self._left_as:
+            return
+        before, recipe = self._left_as.pop(id(value)), self._recipes[id(value)][1]
+        steps = [
+            ["assign", None, [Encoder(self._recipes).encode(held, None)], [name]]
+            for name, held in list(attributes_of(value).items())
+            if name.isidentifier() and name[0] != "_" and before.get(name, self) is not held
+        ]
+        if steps := [step for step in steps if not has_live(step)][:_MOST_CALLS_ON_AN_OBJECT]:
+            earlier = recipe[2] if recipe[0] == "after" else [recipe]
+            self._recipes[id(value)] = value, ["after", None, [*earlier, *steps]]
 
     def _until_return(self, frame: FrameType, call: dict[str, Any]) -> Callable[..., None]:
         tracer = self._tracer
@@ -155,6 +173,8 @@ class Survey:
                 call["raised"] = not dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith(_ENDINGS)
                 if call["is_outermost"] and not call["raised"] and not frame.f_code.co_flags & _RESUMES:
                     self._learn(call["made"], call["first"], argument, frame.f_code.co_name)
+                    for value in (v for v in (call["first"], argument) if id(v) in self._recipes):
+                        self._left_as[id(value)] = dict(attributes_of(value))
 
         return on_event
 

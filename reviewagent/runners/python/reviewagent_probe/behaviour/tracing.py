@@ -9,11 +9,12 @@ from types import FrameType
 from typing import Any, Callable
 
 from ..channel import in_tree
+from .inputs import Inputs
 
 # Work is counted, not timed, so that a busy machine gets the same results. A unit is about a microsecond.
 CALL_COST, TURN_COST = 2.0, 1.0
-# What the changed functions call: with each point that they pass, and at each turn of a loop.
-PASS, TURN = "__reviewagent_pass__", "__reviewagent_turn__"
+# What the changed functions call: with each point that they pass, at each turn of a loop, and with each value at the change.
+PASS, TURN, NOTE = "__reviewagent_pass__", "__reviewagent_turn__", "__reviewagent_note__"
 _paths: dict[str, str | None] = {}
 
 
@@ -34,8 +35,9 @@ class Tracer:
         setattr(builtins, TURN, self._on_turn)
 
     def collect_in(self, seen: set[int]) -> None:
-        self.seen = seen
+        self.seen, self.inputs = seen, Inputs(seen)
         setattr(builtins, PASS, seen.add)
+        setattr(builtins, NOTE, self.inputs.note)
 
     def start(self, on_call: Callable[[FrameType, str, Any], Any] | None = None) -> None:
         threading.settrace(on_call or self.on_call)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import gc
 import json
 import os
@@ -24,6 +25,7 @@ from .tracing import Tracer
 
 _write, _exit, _encode, _process_time = os.write, os._exit, json.JSONEncoder().encode, time.process_time
 _MORE_MEMORY, _LARGEST_FILE, _SILENT_SECONDS = 2**30, 2**24, 60
+_OWN_DESCRIPTOR = 211
 _CALL_COST, _FACT_COST, _FORK_COST = 300, 6, 8000
 _MOST_IDLE_TICKS, _WAITING_COST = 4, 60_000
 
@@ -79,7 +81,9 @@ def _after(value: Any, *steps: Callable[[Any], Any]) -> Any:
 
 class Worker:
     def __init__(self, order: dict[str, Any], live: dict[str, Any], line: int) -> None:
-        self._order, self._line, self._live = order, line, live
+        # Code that is given a small number for a file takes it for a descriptor, and closes that.
+        self._order, self._line, self._live = order, fcntl.fcntl(line, fcntl.F_DUPFD, _OWN_DESCRIPTOR), live
+        os.close(line)
         nothing = os.open(os.devnull, os.O_RDWR)
         for descriptor in (0, 1, 2):
             os.dup2(nothing, descriptor)
@@ -93,6 +97,7 @@ class Worker:
         self._tracer = Tracer(lambda: self._leave("unfinished", {}))
         self._undo: list[Callable[[], Any]] = []
         self._names = {
+            "__name__": "__main__",
             "_ref": find,
             "_after": _after,
             "_with": self._with,
@@ -188,6 +193,9 @@ class Worker:
         tracer.cost = self._order["limit"] if outcome["kind"] == "unfinished" else tracer.cost
         work = _CALL_COST + _FACT_COST * (2 * len(before) + len(outcome["facts"]))
         steps = tracer.cost + (call["guess"] or 0)
+        outcome.update(
+            tracer.inputs.summary(repr(call["given"]) + call["code"]), variables=self._effects.variables
+        )
         return {**outcome, "way": list(tracer.seen), "steps": steps, "cost": steps + work}
 
     def _start_counting(self) -> None:
@@ -228,6 +236,9 @@ class Worker:
             is_the_tests = not last or last[0][0] in request["behaviour"]["test_files"]
             if outcome["kind"] == "unfinished" or not (is_the_tests or isinstance(error, AssertionError)):
                 return outcome
+            steps.look_into_helpers(error)
+        self._tracer.stop()
+        steps.look_at_variables()
         return {"kind": "returned", "facts": steps.facts}
 
 

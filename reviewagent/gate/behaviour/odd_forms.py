@@ -1,0 +1,41 @@
+"""Objects that stand for a usual value but are of another class, for code that asks what it has been given."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from reviewagent.gate.behaviour.values import Value, made, plain
+
+
+def subclass(base: Value) -> Value:
+    return Value("code", ("type('Sub', (", ",), {})"), (base,))
+
+
+def _of_subclass(value: Value, base: str) -> Value:
+    return Value("call", None, (subclass(Value("source", base)), value), ("value",))
+
+
+def _enum_member(value: Value) -> Value:
+    text = ("", "('Choice', {'A': ", f"}}, type={type(value.data).__name__}).A")
+    return Value("code", text, (Value("ref", ("enum", "Enum")), value))
+
+
+def odd_forms(value: Value) -> Iterator[Value]:
+    kind = type(value.data) if value.kind == "plain" else None
+    if kind is str:
+        yield from (_enum_member(value), _of_subclass(value, "str"), made("pathlib", "PurePath", value))
+        yield made("re", "compile", value)
+    elif kind in (int, float):
+        yield from (plain(True), plain(math.nan), made("decimal", "Decimal", value), _enum_member(value))
+    elif kind is bytes:
+        yield from (made("builtins", name, value) for name in ("bytearray", "memoryview"))
+    elif value.kind == "dict":
+        yield from (made("types", "MappingProxyType", value), made("collections", "OrderedDict", value))
+    elif value.kind in ("list", "tuple", "set"):
+        yield from (made("builtins", "frozenset", value), _of_subclass(value, value.kind))
+    elif value.kind in ("ref", "code") or (
+        value.kind == "live" and value.data[1] in ("function", "method", "Mock")
+    ):
+        yield made("functools", "partial", value)
+    yield from (plain((value,)), plain([value]), plain(([value],)))

@@ -1,0 +1,61 @@
+"""What the changed lines get to work on. It shows the gate which parts of a call matter to them."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from typing import Any
+
+_MOST_NOTED, _MOST_ITEMS, _MOST_WORDS, _LONGEST_WORD = 1200, 6, 16, 60
+_TEXTS, _COLLECTIONS = ("str", "bytes"), ("list", "tuple", "set", "frozenset", "dict")
+# By id, since a class may have its own idea of equality.
+_BUILT_IN = {
+    id(kind): kind.__name__
+    for kind in (str, bytes, list, tuple, set, frozenset, dict, int, float, bool, re.Pattern)
+}
+_shapes: dict[tuple[int, str, object], int] = {}
+
+
+class Inputs:
+    """A value's shape is its class, and roughly its size or sign. Shapes join the points, as negative numbers."""
+
+    def __init__(self, seen: set[int]) -> None:
+        self._seen, self._room = seen, _MOST_NOTED
+        self._details: set[object] = set()
+
+    def note(self, place: int, value: Any) -> Any:
+        """No code of the value's own is run."""
+        if not self._room:
+            return value
+        self._room -= 1
+        kind = type(value)
+        name, details = _BUILT_IN.get(id(kind)), self._details
+        rough: object = None
+        if name is None:
+            name = type.__dict__["__name__"].__get__(value if issubclass(kind, type) else kind)
+        elif name in _TEXTS:
+            rough = min(len(value), 2)
+            details.add(value if len(value) <= _LONGEST_WORD and name == "str" else len(value))
+        elif name in _COLLECTIONS:
+            rough = min(len(value), 3)
+            details.add(len(value))
+            if len(value) <= _MOST_ITEMS:
+                details.update([item for item in value if type(item) is str])
+        elif name == "Pattern":
+            details.add(value.pattern)
+        else:
+            rough = (value > 0) - (value < 0)
+            details.add(value if abs(value) < 1e9 else None)  # a larger one may be the time
+        key = (place, name, rough)
+        if key not in _shapes:
+            _shapes[key] = -1 - zlib.crc32(repr(key).encode())
+        self._seen.add(_shapes[key])
+        return value
+
+    def summary(self, source: str) -> dict[str, Any]:
+        """The texts that come from the call's `source`, and a digest. Other text may be random, so only its size counts."""
+        source = source.lower()
+        texts = [each for each in self._details if isinstance(each, str)]
+        words = sorted({text.lower() for text in texts if text.lower() in source and text.strip()})
+        rest = sorted({str(len(each) if isinstance(each, (str, bytes)) else each) for each in self._details})
+        return {"words": words[:_MOST_WORDS], "digest": zlib.crc32(ascii((words, rest)).encode())}
