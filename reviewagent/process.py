@@ -17,6 +17,7 @@ from reviewagent.events import Monitor
 OUTPUT_LIMIT = 8 * 2**20
 _POLL_SECONDS = 0.05
 _CHUNK = 2**16
+_GATHER_AFTER_SECONDS, _GATHER_SECONDS = 0.3, 0.01
 _CLEAN_UP_SECONDS = 60
 
 
@@ -106,6 +107,7 @@ def run_process(
                 ready = selector.select(0 if ended else _POLL_SECONDS)
                 if ended and not ready:
                     break  # a grandchild may hold the pipes open
+                printed_before = printed
                 for key, _ in ready:
                     if key.fileobj is child.stdin:
                         pending = _feed(key.fd, pending)
@@ -120,6 +122,10 @@ def run_process(
                         key.data(chunk)
                     else:
                         selector.unregister(key.fileobj)
+                # A test runner writes a few bytes many times for each test, and to be woken for each slows it.
+                is_trickle = 0 < printed - printed_before < _CHUNK // 8 and not (on_stdin or ended)
+                if is_trickle and time.monotonic() - started > _GATHER_AFTER_SECONDS:
+                    time.sleep(_GATHER_SECONDS)
         finally:
             if cleans_up:
                 child.terminate()

@@ -35,8 +35,12 @@ class Plan:
     # Files whose execution is proved, and whose lines are traced.
     watch: Collection[str] = ()
     trace: Collection[str] | bool = ()
+    # After so many lines, the rest of a test is not traced.
+    most_steps: int | None = None
     # Whether to note each traced call too.
     calls: bool = False
+    # Without these a failure has its message and place, but less output.
+    tracebacks: bool = True
     is_base: bool = False
     timeout: float | None = None
     on_result: Callable[[str, Result, SuiteRun], None] | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,7 @@ from reviewagent.sandbox.protocol import Sandbox
 
 # The first that claims a project runs its tests. The last claims all.
 RUNNERS: list[Runner] = [PythonRunner(), JUnitRunner()]
+_LONG_SECONDS = 8.0
 
 
 @dataclass
@@ -35,6 +37,13 @@ class Suite:
     baseline: SuiteRun | None = field(default=None, init=False)
     # Set when a tree is ready and its tests are about to start.
     under_way: threading.Event = field(default_factory=threading.Event, init=False)
+    _running: list[Plan] = field(default_factory=list, init=False)
+
+    @property
+    def needs_its_core(self) -> bool:
+        """A long run is under way, and there is only one core besides."""
+        is_long = self.baseline is not None and self.baseline.seconds > _LONG_SECONDS
+        return is_long and bool(self._running) and (os.cpu_count() or 1) <= 2
 
     def _runner(self, tree: Tree) -> Runner:
         return next(runner for runner in RUNNERS if runner.claims(self.environment, tree))
@@ -50,10 +59,13 @@ class Suite:
             if plan.on_result:
                 plan.on_result(test, result, run)
 
+        self._running.append(plan)
         try:
             run = self._run(tree, replace(plan, on_result=on_result, baseline=self.baseline), monitor)
         except UnavailableError as error:
             raise UnavailableError(error.code, mask(error.message)) from None
+        finally:
+            self._running.pop()
         for result in filter(None, [*run.results.values(), run.stopped]):
             result.message, result.output = mask(result.message), mask(result.output)
         return run

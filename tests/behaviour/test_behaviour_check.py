@@ -142,7 +142,7 @@ def test_each_kind_of_function_shows_its_smallest_input_and_can_be_pinned(repo):
     assert messages(candidate, "behaviour-changed") == [
         "(Cart() after add(0)).pages(2) was [[0]], now []",
         "discounted(1, 100) was 0.0, now 1",
-        "folder('') with SHOP_HOME='a' was 'a/', now '/srv/'",
+        "folder('') with SHOP_HOME='' was '/', now '/srv/'",
         "is_free(50) was True, now False",
         "quantity(-1) was -2, now ValueError: negative",
         "stock(-1) was 0, now 1",

@@ -9,7 +9,7 @@ import queue
 import secrets
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
@@ -36,6 +36,8 @@ class Side:
     tree: Tree
     # What the probe is told of this tree.
     request: Record
+    # Whether the trees should take turns, so as to leave a core to the tests.
+    takes_turns: Callable[[], bool]
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Session:
         self._records: queue.SimpleQueue[Record | None] = queue.SimpleQueue()
         self._monitor, self._line = monitor.child(silent=True), -1
         self._waiting_since: float | None = None
-        self.is_alive, self.failure = True, ""
+        self.is_alive, self.failure, self.has_spoken = True, "", threading.Event()
         request: Record = {
             "word": self._word.decode(),
             "behaviour": side.request,
@@ -80,6 +82,7 @@ class Session:
                 self.failure = str(error)
             finally:
                 self._records.put(None)
+                self.has_spoken.set()
 
         self._thread = threading.Thread(target=run)
         self._thread.start()
@@ -94,7 +97,9 @@ class Session:
             self._pending = rest[: _LONGEST_RECORD // 2]
             for line in lines:
                 with contextlib.suppress(ValueError):
-                    self._records.put(json.loads(line.partition(self._word)[2]))
+                    self._records.put(record := json.loads(line.partition(self._word)[2]))
+                    if record["kind"] == "answer":
+                        self.has_spoken.set()
 
     def send(self, order: Record) -> None:
         data = memoryview(json.dumps(order).encode() + b"\n")
@@ -119,6 +124,10 @@ class Session:
     def answer(self) -> Record:
         """Empty once the process has ended."""
         return next((record for record in self.records() if record["kind"] == "answer"), {})
+
+    def ask(self, order: Record) -> Record:
+        self.send(order)
+        return self.answer()
 
     def stop(self) -> None:
         """A process that is waiting for an order ends when its input does."""
@@ -147,9 +156,12 @@ class Pair:
         hash_seed: int = 0,
     ) -> None:
         self._changes, self._imported = changes, set[str]()
-        self.old, self.new = self._both = [
-            Session(side, monitor, with_tests=with_tests, hash_seed=hash_seed) for side in sides
-        ]
+        self._takes_turns = sides[0].takes_turns
+        self.old = Session(sides[0], monitor, with_tests=with_tests, hash_seed=hash_seed)
+        if self._takes_turns():
+            self.old.has_spoken.wait(_SILENT_SECONDS)
+        self.new = Session(sides[1], monitor, with_tests=with_tests, hash_seed=hash_seed)
+        self._both = [self.old, self.new]
         self.import_errors: dict[str, str] = {}
         # Each with whether it is in the new code.
         self.changed_points: set[tuple[bool, int]] = set()
@@ -186,6 +198,8 @@ class Pair:
         return self.old.is_alive and self.new.is_alive
 
     def _ask(self, order: Record) -> list[Record]:
+        if self._takes_turns():
+            return [session.ask(order) for session in self._both]
         for session in self._both:
             session.send(order)
         return [session.answer() for session in self._both]
@@ -257,5 +271,4 @@ class Pair:
             session.answer()
 
     def passes_on_old(self, test: str) -> bool:
-        self.old.send({"do": "visit", "test": test, "code": None, "number": 0})
-        return bool(self.old.answer().get("passed"))
+        return bool(self.old.ask({"do": "visit", "test": test, "code": None, "number": 0}).get("passed"))

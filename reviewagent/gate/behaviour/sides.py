@@ -44,6 +44,7 @@ def opened_sides(
 ) -> Iterator[tuple[Side, Side]]:
     """Invented arguments reach none of the user's services, and none of their secrets."""
     result, environment = gate.subject.result, suite.environment
+    tests_suite = suite
     suite = replace(suite, environment=replace(environment, variables=without_secrets(environment.variables)))
     named_so = (p for p in result.entries if p.endswith(".py") and (is_test_by_name(p) or _TESTS.search(p)))
     tests = sorted(set(named_so) - {f.version.path for f in changes.functions})
@@ -81,6 +82,7 @@ def opened_sides(
                 replace(stack.enter_context(suite.workspace(tree, gate.monitor)), with_services=False),
                 tree,
                 {**shared, "watch": changes.watched(new=tree is result)},
+                lambda: tests_suite.needs_its_core,
             )
             for tree in trees
         )

@@ -16,7 +16,7 @@ from reviewagent.gate.subject import Subject
 from reviewagent.runners.results import SuiteRun, file_of, function_of
 
 WORTHWHILE_SECONDS = 4.0
-_SHARE_OF_SUITE = 0.06
+_SHARE_OF_SUITE, _MOST_OVERHEAD = 0.06, 0.005
 _MOST_FILES_READ, _MOST_FILES_RUN, _MOST_TESTS = 12, 40, 400
 
 
@@ -50,8 +50,10 @@ def likeliest_tests(subject: Subject, baseline: SuiteRun, paths: list[str]) -> l
     chosen: list[str] = []
     files: set[str] = set()
     room = _SHARE_OF_SUITE * max(baseline.seconds, WORTHWHILE_SECONDS)
+    # For quick tests, most of the time is the runner's own.
+    overhead = max(baseline.seconds - sum(r.seconds for r in baseline.results.values()), 0) / max(len(ids), 1)
     for test in sorted(scores, key=lambda test: (-scores[test], baseline.results[test].seconds)):
-        seconds = baseline.results[test].seconds
+        seconds = baseline.results[test].seconds + min(overhead, _MOST_OVERHEAD)
         if seconds <= room and len(chosen) < _MOST_TESTS and len(files | {file_of(test)}) <= _MOST_FILES_RUN:
             chosen.append(test)
             files.add(file_of(test))

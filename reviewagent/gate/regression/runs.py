@@ -24,7 +24,7 @@ from reviewagent.runners.results import HANG, Result, SuiteRun
 from reviewagent.runners.suite import Suite
 from reviewagent.store.cache import Cache, digest
 
-_MOST_RESTARTS = 5
+_MOST_RESTARTS, _MOST_EARLY_STEPS = 5, 10_000
 _PROGRESS_STEPS = 50
 _SHORT_SUITE_SECONDS = 1.5
 
@@ -133,8 +133,11 @@ class Runs:
         def run_b() -> None:
             try:
                 self.b = self._earlier_b() or self._try(subject.result, "tests", patched)
-            finally:
+                if not (self.suite.baseline and self.suite.baseline.with_outcome("failed")):
+                    self._early_monitor.cancel()
+            except BaseException:
                 self._early_monitor.cancel()
+                raise
 
         together(baseline_then_a, run_b)
         if self.b.run.from_folder and self.baseline.works_without_folder:
@@ -150,7 +153,7 @@ class Runs:
         stored = {test: suite.baseline.results[test] for test in suite.baseline.with_outcome("failed")}
         if not stored or not suite.can("select", base):
             return not stored
-        plan = Plan(only=list(stored))
+        plan = Plan(only=list(stored), tracebacks=False)
         run = suite.run(base, plan, self.monitor)
         run_to_the_end(suite, base, plan, run, self.monitor)
         return all(
@@ -191,19 +194,18 @@ class Runs:
 
     def _run_likeliest(self) -> None:
         suite, result = self.suite, self.subject.result
+        # Where tests already fail, it must be shown that a passing one runs the change.
+        is_wanted = self.baseline.seconds >= WORTHWHILE_SECONDS or self.baseline.with_outcome("failed")
         # With a shared service the runs would take turns, and this one would only be in the way.
-        if (
-            self.baseline.seconds < WORTHWHILE_SECONDS
-            or not suite.can("select", result)
-            or suite.sandbox.services
-        ):
+        if not is_wanted or not suite.can("select", result) or suite.sandbox.services:
             return
         if tests := likeliest_tests(self.subject, self.baseline, self.watched):
             plan = Plan(
                 only=tests,
                 ranked=True,
                 watch=self.watched,
-                trace=True,
+                trace=tests,
+                most_steps=_MOST_EARLY_STEPS,
                 on_result=lambda test, outcome, _: self.announce(test, outcome),
             )
             with contextlib.suppress(ReviewAgentError):
@@ -238,19 +240,23 @@ class Runs:
 
     def trace(self, tests: Collection[str] | None = None) -> SuiteRun:
         """Run the patched tree again, noting the changed files' lines that each test reaches."""
-        plan = Plan(only=tests, watch=self.watched, trace=True)
+        plan = Plan(only=tests, watch=self.watched, trace=True, tracebacks=False)
         run = self.suite.run(self.subject.result, plan, self.monitor)
         run_to_the_end(self.suite, self.subject.result, plan, run, self.monitor)
         return run
+
+    @property
+    def traced_so_far(self) -> SuiteRun:
+        return SuiteRun(lines=self.b.run.lines | (self._early or SuiteRun()).lines)
 
     def trace_sample(self, failing: list[str]) -> SuiteRun:
         """The lines of the `failing` tests, the new ones and the likeliest: often enough, and far quicker than all."""
         if self.baseline.seconds < _SHORT_SUITE_SECONDS:
             return self.trace()
-        run, known = self.b.run, self._early or SuiteRun()
+        run = self.b.run
         tests = [test for test in run.with_outcome("passed") if test not in self.baseline.results]
         tests += [] if self._early else likeliest_tests(self.subject, self.baseline, self.watched)
         tests += [test for test in failing if test not in run.lines and not run.results[test].collector]
         sample = self.trace(tests) if tests else SuiteRun()
-        sample.lines = run.lines | known.lines | sample.lines
+        sample.lines = self.traced_so_far.lines | sample.lines
         return sample

@@ -92,8 +92,11 @@ class UnrunTests:
         if not self._doubtful or not self._places:
             return
         places, traced = [place for place in self._places if self._can_be_imported(place)], SuiteRun()
+        failing = [test for test in self._doubtful if self._unrun[test].outcome == "failed"]
+        if all(test in self._run.lines or self._unrun[test].collector for test in failing):
+            # To trace more passing tests could only clear more places.
+            places = [place for place in places if self._left_to(place, self._runs.traced_so_far)]
         if self._can_trace and any(place.lines for place in places):
-            failing = [test for test in self._doubtful if self._unrun[test].outcome == "failed"]
             traced = self._runs.trace_sample(failing)
             places = [place for place in places if self._left_to(place, traced)]
             if any(place.lines for place in places) and len(traced.results) < len(self._run.results):

@@ -52,6 +52,8 @@ class PythonRunner:
             "watch": list(plan.watch),
             "trace": plan.trace if plan.trace is True else list(plan.trace or ()),
             "calls": plan.calls,
+            "most_steps": plan.most_steps,
+            "tracebacks": plan.tracebacks,
             "reads": whole,
             "coverage": is_judged and not plan.skip,
             # With a base that leaves something running, there is nothing to wait for.

@@ -109,7 +109,7 @@ class Observer:
 
     def enter(self, test: str) -> None:
         """Credit the lines that run from now on to `test`; the empty name is for import time."""
-        self.test = test
+        self.test, self._steps_left = test, request.get("most_steps") or float("inf")
         wanted = request["trace"]
         if request.get("measures_coverage"):  # it needs the one trace function
             return
@@ -117,7 +117,12 @@ class Observer:
             self._lines.setdefault(test, set())
             threading.settrace(self._on_call)
             sys.settrace(self._on_call)
-        elif wanted and sys.gettrace() == self._on_call:
+        elif wanted:
+            self.pause()
+
+    def pause(self) -> None:
+        """Until the next `enter`."""
+        if sys.gettrace() == self._on_call:
             sys.settrace(None)
             threading.settrace(None)  # type: ignore[arg-type,unused-ignore]
 
@@ -134,6 +139,9 @@ class Observer:
         if event == "line":
             path = self._traced[frame.f_code.co_filename] or ""
             self._lines.setdefault(self.test, set()).add((path, frame.f_lineno))
+            self._steps_left -= 1
+            if self._steps_left <= 0:
+                self.pause()
         return self._on_line
 
     @staticmethod

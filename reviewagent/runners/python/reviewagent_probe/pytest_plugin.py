@@ -54,7 +54,7 @@ def pytest_configure(config: Any) -> None:
     # Every run must reach every test, in the same order.
     config.option.maxfail = 0
     config.option.continue_on_collection_errors = True
-    config.option.tbstyle = "short"
+    config.option.tbstyle = "short" if request.get("tracebacks", True) else "no"
     for name, value in (
         ("randomly_seed", 1),
         ("random_order_seed", "1"),
@@ -200,7 +200,11 @@ class Recorder:
     def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
         seen = call.excinfo.value if call.excinfo else None
         calls = self._calls
+        if seen:  # pytest parses every file in the traceback, which takes far longer when traced
+            self._observer.pause()
         report = (yield).get_result()
+        if seen:
+            self._observer.enter(self._observer.test)
         error = seen or (call.excinfo.value if call.excinfo else None)
         if call.when == "call":
             # A plugin may have run the test again just now, and then the last try counts.
