@@ -1,9 +1,9 @@
 """Whole runs of the check. Each holds several cases, since a run costs seconds."""
 
 import re
-import subprocess
 
 import pytest
+from support.behaviour import edited, messages, row, run_pytest
 from support.environments import make_venv, site_packages
 from support.repo import GOOD, Repo, blocking
 
@@ -92,27 +92,6 @@ def test_cart():
 """
 
 
-def edited(text, *pairs):
-    for old, new in pairs:
-        assert old in text
-        text = text.replace(old, new)
-    return text
-
-
-def row(candidate):
-    return next(check for check in candidate.checks if check.name == "behaviour")
-
-
-def messages(candidate, rule=None):
-    return sorted(f.message for f in candidate.findings if f.check == "behaviour" and rule in (None, f.rule))
-
-
-def run_pytest(repo, text):
-    repo.write({"tests/test_pinned.py": text})
-    command = [repo.root / ".venv/bin/python", "-B", "-m", "pytest", "-q", "--tb=no", "tests/test_pinned.py"]
-    return subprocess.run(command, cwd=repo.root, capture_output=True, text=True).stdout.splitlines()[-1]
-
-
 def test_each_kind_of_function_shows_its_smallest_input_and_can_be_pinned(repo):
     new = edited(
         OLD,
@@ -142,7 +121,7 @@ def test_each_kind_of_function_shows_its_smallest_input_and_can_be_pinned(repo):
     assert messages(candidate, "behaviour-changed") == [
         "(Cart() after add(0)).pages(2) was [[0]], now []",
         "discounted(1, 100) was 0.0, now 1",
-        "folder('') with SHOP_HOME='' was '/', now '/srv/'",
+        "folder('') with SHOP_DIR='' was '/srv/', now '/'",
         "is_free(50) was True, now False",
         "quantity(-1) was -2, now ValueError: negative",
         "stock(-1) was 0, now 1",

@@ -19,6 +19,10 @@ _READERS = {
     "async items": "async def items():\n    return [item async for item in {}][:30]\n\nresult = asyncio.run(items())",
 }
 _AFTER = "def _after(value, *steps):\n    for step in steps:\n        step(value)\n    return value\n"
+_FILE = """def _file(name, content):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return str(tmp_path / name)
+"""
 _ALARM = """signal.signal(signal.SIGALRM, lambda *_: pytest.fail("it does not end"))
 signal.alarm(3)
 request.addfinalizer(lambda: signal.alarm(0))"""
@@ -73,7 +77,8 @@ def as_test(trial: Trial) -> str:
         for name in _FIXTURES
         if re.search(rf"\b{name}(\.(readouterr|records|setenv|addfinalizer)|\)\))", body)
     ]
-    text = "\n".join([*imports, "", *[_AFTER] * ("_after(" in body), body])
+    fixtures += ["tmp_path"] * (has_file := any(part.kind == "file" for part in call.parts))
+    text = "\n".join([*imports, "", *[_AFTER] * ("_after(" in body), *[_FILE] * has_file, body])
     name = re.search(r"(\w+)(\(|$)", code)
     return f"def test_{name[1].strip('_') if name else 'call'}({', '.join(fixtures)}):\n{textwrap.indent(text, '    ')}\n"
 

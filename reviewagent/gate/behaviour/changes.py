@@ -34,7 +34,8 @@ _STEP = 10**6
 
 
 def _lines_naming(version: Version, names: set[str]) -> set[int]:
-    return {getattr(node, "lineno", 0) for node in ast.walk(version.node) if last_name(node) in names}
+    found = {getattr(node, "lineno", 0) for node in ast.walk(version.node) if last_name(node) in names}
+    return found or {_first_step(version)}
 
 
 def _changed_names(function: Function) -> set[str]:
@@ -102,7 +103,7 @@ class Changes:
         old_classes = {f"{prefix}{name}." for prefix, name in was}
         for prefix, name in dict.fromkeys([*now, *was]) if old_path and new_path else ():
             earlier, later = was.get((prefix, name), []), now.get((prefix, name), [])
-            is_new_name = not earlier and prefix not in old_classes
+            is_new_name = not earlier and prefix not in old_classes and not name.endswith("()")
             if (
                 not is_new_name
                 and [m for _, m in earlier] != [m for _, m in later]
@@ -136,7 +137,9 @@ class Changes:
             visible = _visible(reach, reach, path)
             before = versions(path, self.module(self.subject.base, path))
             for key, version in versions(path, self.module(self.subject.result, path)).items():
-                if used := visible & version.names:
+                # A call that is made on import may bear on anything in its file.
+                used = {s.name for s in self.settings if s.is_call and s.path == path}
+                if used := used | (visible & version.names):
                     settings = tuple(dict.fromkeys(s for name in sorted(used) for s in reach[name]))
                     if function := known.get((path, version.node.lineno)):
                         function.settings = settings
@@ -236,7 +239,9 @@ class Changes:
     def is_in_old_class(self, version: Version) -> bool:
         """A method that comes or goes there may take an inherited one's place."""
         owner = version.owner
-        is_special = version.node.name.endswith("__") or bool(owner and owner.bases)
+        is_special = version.node.name.endswith("__") or bool(
+            owner and set(map(last_name, owner.bases)) - {"object"}
+        )
         modules = (self.module(tree, version.path) for tree in (self.subject.base, self.subject.result))
         classes = (
             {node.name for node in module.body if isinstance(node, ast.ClassDef)} for module in modules

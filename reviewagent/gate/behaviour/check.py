@@ -11,10 +11,10 @@ from reviewagent.gate.behaviour.api import api_changes
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.compare import Comparer, Comparison, scale
 from reviewagent.gate.behaviour.definitions import Function
-from reviewagent.gate.behaviour.hints import Usage
 from reviewagent.gate.behaviour.report import Difference, difference
 from reviewagent.gate.behaviour.sides import opened_sides
 from reviewagent.gate.behaviour.singled_out import SingledOut
+from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.input import GateInput
 from reviewagent.project.classify import Classifier
 from reviewagent.project.layout import owners

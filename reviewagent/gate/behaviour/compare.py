@@ -13,7 +13,7 @@ from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.confirm import Confirmed, confirm
 from reviewagent.gate.behaviour.definitions import Function
 from reviewagent.gate.behaviour.examples import invented_calls, uses
-from reviewagent.gate.behaviour.hints import Hints, Usage, hints_for
+from reviewagent.gate.behaviour.hints import Hints, hints_for
 from reviewagent.gate.behaviour.outcomes import RESULT
 from reviewagent.gate.behaviour.patterns import flags_of, samples
 from reviewagent.gate.behaviour.pinned import Pinned
@@ -22,6 +22,7 @@ from reviewagent.gate.behaviour.seeds import Seed, any_calls, choose, fit_for, s
 from reviewagent.gate.behaviour.session import Pair, Side
 from reviewagent.gate.behaviour.singled_out import SingledOut, singled_out
 from reviewagent.gate.behaviour.steps import Script, script_of
+from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, literal, made, plain
 
 # Units of counted work on each tree.
@@ -210,7 +211,15 @@ class Comparer:
             self._result.untested += [function] * (not seeds and function.is_edited and function.is_in_both)
         if function and (calls := uses(function, hints)):
             starts += (t for t in search.begin(self._live_pair(), None, calls, budget / 2) if t and t.keys)
-        has_result = any(trial.test and trial.old.has_result and trial.marks for trial in starts)
+        # A test may reach more of the change than its calls do alone, if it sets up what we cannot make again.
+        reached = {mark for trial in starts for mark in trial.marks}
+        lost = {
+            seed: {m for m in seed.test_marks - reached if self._changes.owner_of(m[1], new=m[0]) is function}
+            for seed in seeds
+        }
+        self._needs_site.update(seed for seed in seeds if lost[seed])
+        seeds = sorted(seeds, key=lambda seed: not lost[seed])
+        has_result = any(t.test and t.old.has_result and t.marks for t in starts) and not any(lost.values())
         sites = [seed for seed in seeds if seed in self._needs_site][
             : (_MOST_SITES - 2 * has_result) * min(self._depth, 3)
         ]
@@ -219,12 +228,20 @@ class Comparer:
         sites = sites[: max(len(sites) - len(groups), not has_result)]
         share = budget / (len(sites) + len(groups) + 1 + has_result)
         self._add_telling_texts(hints, starts)
+        # The function's own result shows more than its callers pass on.
+        if function and not any(
+            function.is_at(seed.site.code) for seed in seeds if seed not in self._needs_site
+        ):
+            for seed in [seed for seed in seeds if function.is_at(seed.site.code)][: 2 * self._depth]:
+                self._at_site(seed, hints, _LEAST_SHARE, function)
         outside = max(share * (1 + has_result), _LEAST_SHARE)
         if search.explore(self._live_pair(), None, starts, hints, outside, function) and has_result:
             return
         share = max(share if has_result else budget / max(len(sites) + len(groups), 1), _LEAST_SHARE)
         first = len(search.trials)
-        is_answered = any(self._run_scripts(group, hints, share, function) for group in groups)
+        is_answered = any(
+            self._run_scripts(group, hints, share, function, not has_result) for group in groups
+        )
         # A crash in a test's varied steps is only a note, so it is sought in the test's own call too.
         if is_answered and not any(t.old.has_result and t.new.is_accident for t in search.trials[first:]):
             return
@@ -234,7 +251,7 @@ class Comparer:
 
     def _script_groups(self, seeds: list[Seed], has_result: bool) -> list[list[Script]]:
         """The tests that do more than make calls which stand alone, grouped by the set-up that they share."""
-        tests = dict.fromkeys(seed.site.test for seed in sorted(seeds, key=lambda s: not s.is_test_on_change))
+        tests = dict.fromkeys(seed.site.test for seed in sorted(seeds, key=lambda s: not s.test_marks))
         outer = (seed for seed in self._seeds if seed.is_outermost and seed.site.test in tests)
         involved = {
             seed.site.test
@@ -251,7 +268,7 @@ class Comparer:
         return groups
 
     def _run_scripts(
-        self, group: list[Script], hints: Hints, budget: float, function: Function | None
+        self, group: list[Script], hints: Hints, budget: float, function: Function | None, may_go_on: bool
     ) -> bool:
         pair, site = self._live_pair(), group[0].site
         if not self._has_tests or self._search.is_out_of_time(pair):
@@ -263,7 +280,9 @@ class Comparer:
             for script, trial in zip(group, trials, strict=True):
                 if trial:
                     trial.test = script.site.test
-            return self._search.explore(pair, site, list(filter(None, trials)), hints, budget, function)
+            return self._search.explore(
+                pair, site, list(filter(None, trials)), hints, budget, function, may_go_on=may_go_on
+            )
 
     def _add_telling_texts(self, hints: Hints, starts: list[Trial]) -> None:
         """Those that an edited regular expression takes otherwise than before."""

@@ -94,6 +94,11 @@ class Corpus:
         chance.shuffle(found)
         return found
 
+    def large(self) -> list[Trial]:
+        """Those on the change whose objects were compared only in part, the most promising first."""
+        calls = (t for t in self.trials if self.marks(t) and t.old.is_large and t.call.root.kind != "steps")
+        return sorted(calls, key=lambda trial: -self._weight(trial))
+
     def _signs(self, trial: Trial) -> Collection[object]:
         if marks := self.marks(trial):
             return [*marks, marks, *trial.old.shapes, *trial.new.shapes]

@@ -55,6 +55,10 @@ class Setting:
     new: ast.Module
     owner: str | None = None
 
+    @property
+    def is_call(self) -> bool:
+        return self.name.endswith("()")
+
 
 @dataclass(eq=False)
 class Function:
@@ -84,6 +88,10 @@ class Function:
     @property
     def name(self) -> str:
         return self.version.name
+
+    def is_at(self, code: tuple[str, str, int]) -> bool:
+        """Given a file, a name and a line of the result."""
+        return code[0] == self.version.path and code[2] in self.version.lines
 
     @property
     def is_in_both(self) -> bool:
@@ -159,6 +167,8 @@ def bound_names(node: ast.stmt) -> list[str]:
             return [name]
         case ast.Expr(ast.Call(ast.Attribute(ast.Name(name)))):
             return [name]
+        case ast.Expr(ast.Call(callee)):
+            return [f"{last_name(callee)}()"]
     return []
 
 

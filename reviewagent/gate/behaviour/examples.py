@@ -12,7 +12,8 @@ from collections.abc import Iterator
 
 from reviewagent.gate.behaviour.api import parameters
 from reviewagent.gate.behaviour.definitions import Definition, Function, Version, statements
-from reviewagent.gate.behaviour.hints import Hints, Signature
+from reviewagent.gate.behaviour.hints import Hints
+from reviewagent.gate.behaviour.usage import Signature
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, made, plain
 from reviewagent.git.objects import Tree
 from reviewagent.syntax import last_name, parse_python

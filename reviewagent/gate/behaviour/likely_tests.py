@@ -52,6 +52,22 @@ def telling_words(changes: Changes) -> list[str]:
     return list(dict.fromkeys(word for word in words if not keyword.iskeyword(word) and word != "self"))[:20]
 
 
+def telling_phrases(changes: Changes) -> list[str]:
+    """Pieces of the text that the changed lines and their conditions look for, which a test's input may hold."""
+    texts = (
+        node.value
+        for f in changes.functions
+        for version, lines in (
+            (f.old, f.old_lines | f.guard_lines[0]),
+            (f.new, f.new_lines | f.guard_lines[1]),
+        )
+        for node in (ast.walk(version.node) if version and f.is_edited else ())
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.lineno in lines
+    )
+    pieces = (piece.strip() for text in texts for piece in re.split(r"\\.|[][(){}^$*+?|%\n]", text))
+    return list(dict.fromkeys(piece for piece in pieces if 3 < len(piece) < 40))[:20]
+
+
 def likeliest_files(
     changes: Changes, tests: list[str], names: dict[str, float], edited: dict[str, set[str]], room: float
 ) -> dict[str, float]:
@@ -83,10 +99,13 @@ def likeliest_files(
         users = [path for path, text in texts.items() if name.encode() in text]
         for path in users:
             weights[path] += weight / len(users) ** 0.5
-    for word in telling_words(changes):
+    for word, weight in {
+        **dict.fromkeys(telling_words(changes), 0.5),
+        **dict.fromkeys(telling_phrases(changes), 3),
+    }.items():
         users = [path for path, text in texts.items() if word.encode() in text]
         for path in users:
-            weights[path] += 0.5 / len(users)
+            weights[path] += weight / len(users)
     found: dict[str, float] = {}
     for path in sorted(weights, key=lambda path: (-weights[path], len(texts[path]), path)):
         cost = len(texts[path]) + 3000

@@ -10,7 +10,7 @@ from itertools import islice
 
 from reviewagent.gate.behaviour.causes import Trial
 from reviewagent.gate.behaviour.hints import Hints
-from reviewagent.gate.behaviour.slots import Slot, Variant, slots, varied, with_numbers, with_texts
+from reviewagent.gate.behaviour.slots import Slot, Variant, slots, value_at, varied, with_numbers, with_texts
 from reviewagent.gate.behaviour.texts import TextEditor, repeated_words
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, is_name, plain
 from reviewagent.gate.behaviour.variants import Variants, as_text, text_like
@@ -74,9 +74,7 @@ class Neighbours:
         else:
             # Inner parts first, since a change to an outer one may move them.
             for slot in sorted((parent.slots[at] for at in chosen), key=lambda slot: -len(slot.place)):
-                value = call.root
-                for step in slot.place:
-                    value = value.children[step]
+                value = value_at(call.root, slot.place)
                 call = varied(call, slot, self._any_variant(slot._replace(value=value), call, trial))
         self._made[id(call)] = call, trial, [parts[at] for at in chosen]
         return call
@@ -93,10 +91,19 @@ class Neighbours:
                 not parent.marks and trial.old.way != parent.old.way
             )
             worth = is_noticed * (_LOST if trial.old.is_accident else 1)
+        if len(parts) == 1:
+            self._note_keyword(parent, trial, parts[0][1])
         share = 1 / len(parts) ** 2 if worth and parts else 1
         for part in parts:
             gain, tries = self._record.get(part, (0.0, 0.0))
             self._record[part] = gain + worth * share, tries + share
+
+    def _note_keyword(self, parent: Trial, trial: Trial, place: tuple[int, ...]) -> None:
+        """A guessed keyword may be one that the function does not know."""
+        before, after = (value_at(each.call.root, place) for each in (parent, trial))
+        if before.kind == after.kind == "call" and after.labels[:-1] == before.labels != after.labels:
+            key, refusals = (after.data, after.labels[-1][:-1]), self._hints.usage.refusals
+            refusals[key] = -1000 if trial.old.has_result else refusals[key] + 1
 
     def _promise(self, part: Part) -> float:
         gain, tries = self._record.get(part, (0.0, 0.0))
@@ -196,9 +203,17 @@ class Neighbours:
             weight = 5.0 if is_named else min(0.3 * len(signature.optional) + 0.2, 3)
         if slot.place and self._hints.usage.class_of(value):
             weight += 1 + min(1.5 * len(self._variants.settable(value)), 6)
-        is_met = slot.name in words or (slot.is_text and value.data.lower() in words)
+        is_met = slot.name in words or (
+            slot.is_text
+            and any(word in value.data.lower() for word in words if len(word) > 2 or word == value.data)
+        )
         is_met = is_met or any(label[:-1] in words for label in value.labels)
-        return weight * (3 if is_met or slot.name in hints.names else 1) / (1 + len(slot.place) / 6)
+        return (
+            weight
+            * (5 if is_met else 1)
+            * (2.5 if slot.name in hints.names else 1)
+            / (1 + len(slot.place) / 6)
+        )
 
     def _of_surroundings(self, trial: Trial) -> Iterator[Call]:
         call = trial.call
@@ -210,7 +225,7 @@ class Neighbours:
         others = [replace(call, times=2)] * (call.root.kind != "steps")
         others.append(replace(call, root=with_texts(call.root, lambda text: text[:1])))
         others.append(replace(call, root=with_numbers(call.root, 0)))
-        for value in ("a", "", "1", "0", *self._hints.texts[:3]):
+        for value in ("a", "", "1", "0", *self._hints.texts[:8]):
             for name in list(dict.fromkeys(names))[:6]:
                 if "\0" not in value:
                     yield replace(call, variables=((name, value),), is_unusual=True)

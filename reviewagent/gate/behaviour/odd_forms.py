@@ -12,6 +12,10 @@ def subclass(base: Value) -> Value:
     return Value("code", ("type('Sub', (", ",), {})"), (base,))
 
 
+def with_attribute(name: str) -> Value:
+    return made("types", "SimpleNamespace").with_keyword(name, plain(True))
+
+
 def _of_subclass(value: Value, base: str) -> Value:
     return Value("call", None, (subclass(Value("source", base)), value), ("value",))
 
@@ -38,4 +42,5 @@ def odd_forms(value: Value) -> Iterator[Value]:
         value.kind == "live" and value.data[1] in ("function", "method", "Mock")
     ):
         yield made("functools", "partial", value)
-    yield from (plain((value,)), plain([value]), plain(([value],)))
+    if kind is not type(None):
+        yield from (plain([value]), plain(([value],)))

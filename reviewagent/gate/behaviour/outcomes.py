@@ -45,6 +45,8 @@ class Outcome:
     digest: int = 0
     # The environment variables that the project asked for.
     variables: tuple[str, ...] = ()
+    # Its result or an argument has more parts than were compared.
+    is_large: bool = False
     # What it is charged, and how much of that was the call's own work.
     cost: float = 0.0
     steps: float = 0.0
@@ -84,6 +86,7 @@ def read_outcome(record: dict[str, Any], changes: Changes, *, new: bool) -> Outc
         tuple(record.get("words", ())),
         record.get("digest", 0),
         tuple(record.get("variables", ())),
+        record.get("is_large", False),
         record["cost"],
         record.get("steps", 0),
     )

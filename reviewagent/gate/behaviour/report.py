@@ -11,8 +11,8 @@ from reviewagent.gate.behaviour.as_tests import as_test
 from reviewagent.gate.behaviour.causes import Cause, Trial
 from reviewagent.gate.behaviour.changes import Changes, line_of
 from reviewagent.gate.behaviour.confirm import Confirmed
-from reviewagent.gate.behaviour.hints import Usage
 from reviewagent.gate.behaviour.outcomes import MANNER, MESSAGE, RESULT, Outcome, fact
+from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Value, source
 
 _LONGEST_CALL, _LONGEST_VALUE, _MOST_FACTS = 200, 90, 6

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 from reviewagent.gate.behaviour.causes import Mark, Trial
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.corpus import Corpus
 from reviewagent.gate.behaviour.definitions import Function, is_public
-from reviewagent.gate.behaviour.hints import Hints, Usage
+from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.neighbours import Neighbours
 from reviewagent.gate.behaviour.outcomes import Outcome, differing, varying
 from reviewagent.gate.behaviour.session import USUAL_LIMIT, Pair, Site
 from reviewagent.gate.behaviour.slots import simpler
+from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call
 
 _BATCH, _CALLS_WITH_NO_NEWS, _MOST_SHRUNK, _SHRINK_ROUNDS = 200, 250, 3, 6
-_MOST_SECONDS, _FEWEST_STARTS, _EXTRA_SHARE, _LEAST_BATCH_COST = 30, 8, 1.5, 8000
+_MOST_SECONDS, _FEWEST_STARTS, _EXTRA_SHARE, _LEAST_BATCH_COST = 30, 8, 1.5, 20_000
+_FEWEST_CALLS, _MOST_IN_FULL = 500, 25
 # One call in so many is counted, and the others take this part of the time that it does.
 _COUNTED_EVERY, _UNCOUNTED_SHARE = 12, 0.3
 
@@ -136,7 +140,7 @@ class Search:
     ) -> bool:
         """Vary the starts, and whatever then takes a new way through either version. Says whether that settles it.
 
-        It may go on for longer while nothing differs, and the change is not all reached or still shows new sides.
+        While nothing differs, it may go on if the change is not all reached, still shows news or has had few calls.
         """
         chance, end = random.Random(0), pair.spent + budget
         usable = [t for t in starts if not {t.old.kind, t.new.kind} & {"unmade", "unfit"}]
@@ -158,10 +162,11 @@ class Search:
             is_shown = any(trial.endings == t.endings and trial.marks <= t.marks for t in shown)
             return not is_shown and self._is_due_to(function, trial)
 
-        last_gain = 0.0
+        begun, last_gain, ways = pair.spent, -math.inf, {trial.marks for trial in usable}
         while pair.is_alive and slow < 3 and not self.is_out_of_time(pair):
             has_found, has_unreached = any(map(is_answer, found)), self._has_unreached(pair, function)
-            is_open = may_go_on and not has_found and (has_unreached or pair.spent - last_gain < budget / 3)
+            is_unsettled = has_unreached or pair.spent - last_gain < budget / 3 or tried < _FEWEST_CALLS
+            is_open = may_go_on and not has_found and is_unsettled
             left = end + is_open * _EXTRA_SHARE * budget - pair.spent
             if left < _LEAST_BATCH_COST or idle > _CALLS_WITH_NO_NEWS * self._depth * (
                 1 if has_found else 12 if is_open else 6
@@ -169,7 +174,7 @@ class Search:
                 break
             # Short batches at first: many differences show at once, and each batch teaches what matters.
             most = _BATCH if tried > _BATCH and not has_found else _BATCH // 2
-            size = max(20, min(most, int(left / (min(trial.new.cost for trial in corpus.trials) + 50) / 4)))
+            size = max(30, min(most, int(1.3 * left * (tried + 1) / (pair.spent - begun + 1))))
             calls = [*islice(other_cases, size // 6)]
             parents = corpus.choose(chance, size - len(calls), has_unreached=has_unreached)
             calls += map(neighbours.of, parents)
@@ -188,7 +193,14 @@ class Search:
                 ):
                     corpus.trials.append(trial)
                     idle = 0
-                    last_gain = pair.spent if corpus.marks(trial) else last_gain
+                    is_gain = corpus.marks(trial) and (trial.marks not in ways or not trial.call.is_unusual)
+                    last_gain = pair.spent if is_gain else last_gain
+                    ways.add(trial.marks)
+        if pair.is_alive and not any(map(is_answer, found)):
+            large = [
+                replace(trial.call, in_full=True) for trial in corpus.large()[: _MOST_IN_FULL * self._depth]
+            ]
+            found += (trial for trial in self.attempt(pair, site, large, budget / 3) if trial.keys)
         self._shrink(pair, site, found, hints, budget / 4 + 60_000)
         plain = (t for t in found if t.call.root.kind == "steps" or not (t.call.is_unusual or t.is_slight))
         return any(map(is_answer, plain))

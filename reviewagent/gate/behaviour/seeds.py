@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from reviewagent.gate.behaviour.causes import Mark
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.definitions import Function
-from reviewagent.gate.behaviour.hints import Signature, Usage, maker_of
 from reviewagent.gate.behaviour.outcomes import way_and_shapes
 from reviewagent.gate.behaviour.session import Pair, Record, Session, Site
+from reviewagent.gate.behaviour.usage import Signature, Usage, maker_of
 from reviewagent.gate.behaviour.values import Call, from_record, is_name
 
 _MOST_EDITED, _MOST_NOTED = 80, 30
@@ -33,8 +34,8 @@ class Seed:
     is_outermost: bool
     test_passed: bool
     is_test_edited: bool
-    # Its test passes a changed line, which may be one that only the old code has.
-    is_test_on_change: bool
+    # The changed points that its test passes. They may be of lines that only the old code has.
+    test_marks: frozenset[Mark]
 
     @cached_property
     def has_plain_argument(self) -> bool:
@@ -51,12 +52,14 @@ def surveyed(pair: Pair, changes: Changes, budget: float, usage: Usage) -> list[
     is_new = sum(len(f.new_lines) for f in changes.functions) > removed
     runs = _runs(pair.new if is_new else pair.old, changes, is_new, budget, usage)
     if not is_new and not any(run.way for run in runs):  # the patch's tests may not load there
-        runs = _runs(pair.new, changes, True, budget / 3, usage)
-    reaching = {run.test for run in runs if run.marks}
+        runs, is_new = _runs(pair.new, changes, True, budget / 3, usage), True
+    marks = {run.test: frozenset((is_new, point) for point in run.marks) for run in runs}
     tests = _worth_noting(runs, first=30 if changes.settings else 4)
     pair.new.send({"do": "survey", "tests": tests, "budget": budget})
     records = (record for record in pair.new.records() if record["kind"] == "test")
-    return [seed for record in records for seed in _seeds(record, usage, record["test"] in reaching)]
+    return [
+        seed for record in records for seed in _seeds(record, usage, marks.get(record["test"], frozenset()))
+    ]
 
 
 class _Run(NamedTuple):
@@ -102,7 +105,7 @@ def _worth_noting(runs: list[_Run], first: int) -> list[str]:
     return list(dict.fromkeys(run.test for run in (*chosen, *runs[:first])))
 
 
-def _seeds(record: Record, usage: Usage, is_test_on_change: bool) -> Iterator[Seed]:
+def _seeds(record: Record, usage: Usage, test_marks: frozenset[Mark]) -> Iterator[Seed]:
     for key, each in (item for item in record["signatures"].items() if item[1]):
         with contextlib.suppress(ValueError, SyntaxError):
             optional = {name: from_record(node) for name, node in each["optional"].items()}
@@ -139,9 +142,10 @@ def _seeds(record: Record, usage: Usage, is_test_on_change: bool) -> Iterator[Se
             call["is_outermost"],
             record["passed"],
             record["is_edited"],
-            is_test_on_change,
+            test_marks,
         )
-        yield Seed(site, made, exact, *way_and_shapes(call["way"]), *facts)
+        way, shapes = way_and_shapes(call["way"])
+        yield Seed(site, made, exact, way, shapes, *facts)
 
 
 def choose(function: Function, seeds: list[Seed], changes: Changes, count: int) -> list[Seed]:
@@ -156,19 +160,21 @@ def choose(function: Function, seeds: list[Seed], changes: Changes, count: int) 
     on_change = {seed for seed in left if any(changes.is_changed(p, new=True) for p in ways[seed])}
     chosen: list[Seed] = []
     passed: set[int] = set()
+    tested: set[Mark] = set()
     codes = Counter[object]()
     # Each subclass may have a table of that name, and only one class's has changed.
     owners = [setting.owner.rpartition(".")[2] for setting in function.settings if setting.owner]
 
     def worth(seed: Seed) -> float:
-        is_direct = seed.site.code[0] == function.version.path and seed.site.code[2] in function.version.lines
+        is_direct = function.is_at(seed.site.code)
         alike = codes[seed.site.code]
         novelty = (
             1
             + min(len(ways[seed] - passed), 3)
             + min(len(seed.shapes - passed), 2)
             + 3 * (seed in on_change)
-            + 2 * seed.is_test_on_change
+            + 2 * bool(seed.test_marks)
+            + 3 * bool(seed.test_marks - tested)
         )
         weight = (
             (1 + is_direct)
@@ -189,6 +195,7 @@ def choose(function: Function, seeds: list[Seed], changes: Changes, count: int) 
         chosen.append(best := max(left, key=worth))
         left.remove(best)
         passed |= ways[best] | best.shapes
+        tested |= best.test_marks
         codes[best.site.code] += 1
     return chosen
 

@@ -10,16 +10,17 @@ from dataclasses import replace
 
 from reviewagent.gate.behaviour.api import bound_in
 from reviewagent.gate.behaviour.changes import Changes
-from reviewagent.gate.behaviour.definitions import Definition, names_in
+from reviewagent.gate.behaviour.definitions import Definition, is_public, names_in
 from reviewagent.gate.behaviour.examples import module_name
-from reviewagent.gate.behaviour.hints import Usage
 from reviewagent.gate.behaviour.likely_tests import (
     edited_tests,
     likeliest_files,
     telling_names,
+    telling_phrases,
     telling_words,
 )
 from reviewagent.gate.behaviour.session import Side
+from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.input import GateInput
 from reviewagent.git.objects import Tree
 from reviewagent.project.classify import Classifier, is_test_by_name
@@ -59,6 +60,7 @@ def opened_sides(
     named = [
         (v.path, first_line(node)) for v in new for node in ast.walk(v.node) if isinstance(node, Definition)
     ]
+    callers = (v for v, distance in changes.callers if distance == 1 or (not v.owner and is_public(v.name)))
     near = {n for f in changes.functions for n in (*f.old_lines, *f.new_lines, *f.guard_lines[1])}
     attributes = [node for v in versions for node in ast.walk(v.node) if isinstance(node, ast.Attribute)]
     attributes.sort(key=lambda node: node.lineno not in near)
@@ -70,7 +72,8 @@ def opened_sides(
         "edited": sorted({name for found in edited.values() for name in found}),
         "names": names,
         "words": telling_words(changes),
-        "named": [*named, *((v.path, v.lines[0]) for v, distance in changes.callers if distance == 1)],
+        "phrases": telling_phrases(changes),
+        "named": [*named, *((v.path, v.lines[0]) for v in callers)],
         "attributes": [name for name in dict.fromkeys(node.attr for node in attributes) if name[0] != "_"],
         "hidden": _hidden_attributes(changes),
         "roots": list(roots),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from reviewagent.gate.behaviour.causes import Trial
 from reviewagent.gate.behaviour.changes import Changes, line_of
+from reviewagent.gate.behaviour.slots import value_at
 from reviewagent.gate.behaviour.values import Value
 
 _FEWEST_NEIGHBOURS, _FEWEST_RESULTS, _MOST_CALLS = 4, 3, 24
@@ -47,9 +48,7 @@ def _around(seed: Trial, alike: list[Trial]) -> Iterator[list[Trial]]:
         if place := _only_difference(seed.call.root, trial.call.root):
             by_place.setdefault(place, []).append(trial)
     for place, near in by_place.items():
-        value = seed.call.root
-        for step in place:
-            value = value.children[step]
+        value = value_at(seed.call.root, place)
         away = [trial for trial in near if _new_marks(trial) != _new_marks(seed)]
         changed = [trial for trial in away if trial.keys and trial.new.has_result]
         is_number = type(value.data) in (int, float)

@@ -37,7 +37,8 @@ def slots(root: Value) -> list[Slot]:
         slot = waiting.pop()
         value = slot.value
         if slot.is_argument or (
-            value.kind not in ("attr", "get", "item", "it", "pair", "source", "code", "seen", "assign")
+            value.kind
+            not in ("attr", "get", "item", "it", "pair", "source", "code", "seen", "assign", "file")
             and (value.kind != "ref" or slot.role)
         ):
             found.append(slot)
@@ -61,13 +62,17 @@ def slots(root: Value) -> list[Slot]:
     return found
 
 
+def value_at(root: Value, place: tuple[int, ...]) -> Value:
+    return value_at(root.children[place[0]], place[1:]) if place else root
+
+
 def _put(root: Value, place: tuple[int, ...], value: Value) -> Value:
     return root.with_child(place[0], _put(root.children[place[0]], place[1:], value)) if place else value
 
 
 def varied(call: Call, slot: Slot, variant: Variant) -> Call:
     root = _put(call.root, slot.place, variant.value)
-    return Call(root, call.variables, call.times, call.is_unusual or variant.is_unusual)
+    return Call(root, call.variables, call.times, call.is_unusual or variant.is_unusual, call.in_full)
 
 
 def with_texts(value: Value, edit: Callable[[str], str]) -> Value:

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.definitions import Definition
-from reviewagent.gate.behaviour.hints import Usage
 from reviewagent.gate.behaviour.session import Site
+from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, plain
 from reviewagent.syntax import first_line, last_name
 

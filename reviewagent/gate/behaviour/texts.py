@@ -18,11 +18,12 @@ _HOSTILE = (
     *("\r\nX: y", "{0}", "{{7*7}}", "%s", "-x", "a@b@"),
 )
 _NUMERALS = ("0", "1", "-1", "00", "1.5", "1e3", "1_0", "99", "256", "65536", "1,000", "9" * 30)
+_NESTED = ("{}", "[]", "()", "{[]}", "[[]]", "{{}}", "**{}", "*[]")
 _PAIRS = ("()", "[]", "{}", "<>", '""', "''", "  ", "\n\n")
 _PIECES = re.compile(r"\d+|[^\W\d]+|\s+|.", re.DOTALL)
 _PLACEHOLDER = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|\"[^\"]*\"|'[^']*'|\w+")
 _ITEM = re.compile(r"[,;&|] *[^][,;&|(){}\n]+|[^][,;&|(){}\n]+[,;&|] *")
-LONG = 1500
+LONG, _LONG_ENOUGH = 1500, 100
 
 
 def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
@@ -31,6 +32,8 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
     middle = len("".join(pieces[: len(pieces) // 2]))
     tokens = hints.texts[: max(hints.from_diff, 6)]
     yield from ("", text[:-1], *tokens[:12], text[1:], text.upper(), f" {text} ", f"{text}\n", text + text)
+    if "\n" in text.strip():
+        yield from (text.replace("\n", ending) for ending in ("\r\n", " \n"))
     # A large number may be a limit. Repeating a text keeps its form better than padding does.
     for size in (int(n) + step for n in hints.numbers[:2] if 15 < n <= 70_000 for step in (1, 0)):
         yield (text * (size // max(len(text), 1) + 1))[:size]
@@ -54,7 +57,7 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
     yield from (text + sign for sign in _SIGNS[:14])
     yield from (variant for hostile in _HOSTILE for variant in (hostile + text, text + hostile))
     yield from (text[:middle] + letter + text[middle:] for letter in _LETTERS)
-    yield from (*_NUMERALS, *hints.texts[hints.from_diff :])
+    yield from (*_NESTED, *_NUMERALS, *hints.texts[hints.from_diff :])
     yield (text[:20] or "a") * (LONG // len(text[:20] or "a"))
 
 
@@ -72,6 +75,8 @@ class TextEditor:
     def edited(self, text: str, other: str, words: Sequence[str]) -> str:
         """`other` is a text of the tests', to take parts from. `words` are those that get to the changed lines."""
         chance = self._chance
+        if len(text) > _LONG_ENOUGH and chance.random() < 0.2:
+            return self._shortened(text)
         if chance.random() < 0.35:
             return self._by_the_change(text, words)
         if chance.random() < 0.08 and (items := list(_ITEM.finditer(text))):
@@ -87,6 +92,15 @@ class TextEditor:
     def word_like(self, word: str) -> str:
         token = self._token([word])
         return self._chance.choice((word + token, token + word, word + token + word, token, word.swapcase()))
+
+    def _shortened(self, text: str) -> str:
+        """A short text that still gets to the change is quicker, and more of its edits are near what matters."""
+        parts = text.splitlines(keepends=True) if text.count("\n") > 2 else _PIECES.findall(text)
+        size = self._chance.randint(1, max(len(parts) * 2 // 3, 1))
+        at = self._chance.randint(0, len(parts) - size)
+        return "".join(
+            parts[at : at + size] if self._chance.random() < 0.5 else parts[:at] + parts[at + size :]
+        )
 
     def _by_the_change(self, text: str, words: Sequence[str]) -> str:
         """What the diff names, in or beside a word that gets to the changed lines."""
@@ -136,9 +150,18 @@ class TextEditor:
 
     def _token(self, pieces: list[str]) -> str:
         hints = self._hints
-        stores = [hints.texts[: hints.from_diff], hints.texts, pieces, _SIGNS, _LETTERS, _HOSTILE, _NUMERALS]
+        stores = [
+            hints.texts[: hints.from_diff],
+            hints.texts,
+            pieces,
+            _SIGNS,
+            _LETTERS,
+            _HOSTILE,
+            _NUMERALS,
+            _NESTED,
+        ]
         weights = [
-            weight * bool(store) for weight, store in zip((6, 3, 3, 5, 1.2, 1, 1), stores, strict=True)
+            weight * bool(store) for weight, store in zip((6, 3, 3, 5, 1.2, 1, 1, 0.7), stores, strict=True)
         ]
         return self._chance.choice(self._chance.choices(stores, weights)[0])
 

@@ -23,6 +23,7 @@ class Value(NamedTuple):
     ref: (module, name). attr, item: the name or index, and the object. get: a property's attr.
     call: the key of its signature; what is called, and then the arguments, which have `labels`.
     after: an object, and calls on `it` or assignments. assign: a value for the attribute that is its label.
+    file: a name, and the content. It stands for the path.
     generic: a type, and a tuple of its parameters. source: an expression of our own.
     steps: a test's name, and its statements. code: pieces of the test's source, and the values between them.
     seen: a value that is looked at, and whether it is a step of the test's or only asserted something of.
@@ -93,6 +94,8 @@ def from_record(node: list[Any]) -> Value:
         data = tuple(".".join(map(_name, dotted.split("."))) for dotted in data)
     elif kind in ("attr", "item"):
         data = _name(data) if kind == "attr" else int(data)
+    elif kind == "file":
+        data = str(data)
     elif kind == "assign":
         labels = [_name(labels[0])]
     elif kind not in (*COLLECTIONS, "dict", "pair", "call", "get", "after", "it", "generic"):
@@ -207,6 +210,9 @@ _JOINERS: dict[str, Callable[[Value, list[str], Style], str]] = {
     "seen": _seen,
     "after": _after,
     "assign": _assign,
+    "file": lambda value, parts, style: (
+        f"{'file' if style == 'show' else '_file'}({value.data!r}, {parts[0]})"
+    ),
     "generic": _generic,
 }
 
@@ -219,6 +225,8 @@ class Call:
     times: int = 1
     # An argument is of a kind that nothing in the project speaks for, so the code may never get such a one.
     is_unusual: bool = False
+    # Its result and arguments are compared far into their parts, which is slow.
+    in_full: bool = False
 
     def program(self, style: Style) -> tuple[list[tuple[str, str]], str]:
         """The objects that the call might change, each under a name, and the call itself."""
@@ -252,6 +260,7 @@ class Call:
             "has_signature": self.root.data is not None,
             "variables": variables,
             "times": self.times,
+            "in_full": self.in_full,
         }
 
     @cached_property

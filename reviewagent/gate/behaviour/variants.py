@@ -7,15 +7,17 @@ import math
 from collections.abc import Iterator
 
 from reviewagent.gate.behaviour.examples import FUNCTIONS, examples
-from reviewagent.gate.behaviour.hints import Hints, Signature, type_of
-from reviewagent.gate.behaviour.odd_forms import odd_forms, subclass
+from reviewagent.gate.behaviour.hints import Hints
+from reviewagent.gate.behaviour.odd_forms import odd_forms, subclass, with_attribute
 from reviewagent.gate.behaviour.slots import Slot, Variant, fewer_steps
 from reviewagent.gate.behaviour.texts import (
     LONG,
     nearest_texts,
 )
+from reviewagent.gate.behaviour.usage import Signature, type_of
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, is_name, made, plain, source
 
+_MOST_REFUSALS = 4
 _EDGE_DATES = (
     (2013, 1, 31),
     (2012, 2, 29),
@@ -52,7 +54,7 @@ class Variants:
         value = slot.value
         own = iter(self._same_kind(slot, call))
         other = (
-            self._other_kinds(slot)
+            self._other_kinds(slot, call)
             if slot.is_argument or (slot.role and slot.place) or value.kind == "plain"
             else iter(())
         )
@@ -133,7 +135,7 @@ class Variants:
                 )
 
     def _other_arguments(self, call: Value) -> Iterator[Variant]:
-        """One of several alike less or more, a keyword by a name of the diff's, and a subclass."""
+        """One of several alike less or more, a keyword by a name of the diff's, and another class."""
         for at, label in enumerate(call.labels):
             if label[-1:] != "=" and call.labels[at + 1 : at + 2] == (label,) and call.data:
                 yield Variant(call.without_label(at), True)
@@ -145,6 +147,8 @@ class Variants:
                     yield Variant(
                         call._replace(labels=(*call.labels[:at], f"{key}=", *call.labels[at + 1 :])), True
                     )
+        for other in self._hints.classes if call.children[0].kind in ("ref", "code") else ():
+            yield Variant(call.with_child(0, other), True)
         if (
             self._hints.uses_class
             and (callee := call.children[0]).kind == "ref"
@@ -211,7 +215,7 @@ class Variants:
             if label.endswith("=") and (label[:-1] in signature.optional or signature.takes_keywords):
                 yield Variant(call.without_label(at))
         for name, variant in self._with_keywords[call.data]:
-            if name not in given:
+            if name not in given and self._hints.usage.refusals[call.data, name] < _MOST_REFUSALS:
                 yield Variant(call.with_keyword(name, variant.value), variant.is_unusual)
 
     def _keyword_values(self, call: Value, signature: Signature) -> Iterator[tuple[str, Variant]]:
@@ -239,7 +243,7 @@ class Variants:
             self._examples[annotation] = examples(annotation, self._hints)
         return self._examples[annotation]
 
-    def _other_kinds(self, slot: Slot) -> Iterator[Variant]:
+    def _other_kinds(self, slot: Slot, call: Call) -> Iterator[Variant]:
         """A type that the code or the tests speak for is usual. The rest only resemble the value."""
         hints, value = self._hints, slot.value
         seen = list(hints.usage.by_name.get(slot.name, {}).values()) if slot.is_argument else []
@@ -255,7 +259,10 @@ class Variants:
         converted = list(_converted(value))
         if value.kind == "live" and value.data[1] in ("int", "float", "str", "datetime"):
             yield from (Variant(each, True) for each in self._of_type(value.data[1]))
-        if hints.asks_kind:
+        # One odd object in a call is enough.
+        is_plain = call.root.kind == "steps" or not call.is_unusual
+        if hints.asks_kind and is_plain and (slot.name in hints.names or type_of(value) != "None"):
+            yield from (Variant(with_attribute(name), True) for name in hints.asked_attributes[:2])
             yield from (Variant(each, True) for each in odd_forms(value))
         yield from (Variant(each) for each in converted if type_of(each) in usual)
         yield from (Variant(each, True) for each in converted if type_of(each) in hints.types)

@@ -18,12 +18,15 @@ from typing import Any, Iterator
 from ..channel import request
 from .tracing import project_path
 
-_MOST_FACTS, _MOST_ITEMS, _LONGEST, _DEEPEST = 50, 300, 2000, 5
+MOST_FACTS, _MOST_ITEMS, _LONGEST, _DEEPEST = 50, 300, 2000, 5
+_MOST_FACTS_IN_FULL = 1000
 _DAY = 86400
 _RESPONSE = ("status_code", "content", "data")
 _SEQUENCES = (list, tuple, collections.deque)
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+|(?<= id=')\d+")
-_TEMPORARY = re.compile(re.escape(tempfile.gettempdir()) + r"/(pytest-of-[^/]+/pytest-\d+/\w+|tmp\w{8})")
+_TEMPORARY = re.compile(
+    re.escape(tempfile.gettempdir()) + r"/(pytest-of-[^/]+/pytest-\d+/\w+|tmp\w{8}|given\b)"
+)
 _TRACEBACK_LINE = re.compile(r'(?<=\.py", line )\d+')
 # Python stores `self.__items` under this prefix.
 _CLASS_PREFIX = re.compile(r"^_[^\W_]\w*?(?=__)")
@@ -92,6 +95,8 @@ def _literal(value: Any, room: list[int], loose: bool) -> str:
         return repr(value)
     if isinstance(value, type):
         return f"<class {_name(value)}>"
+    if kind is FunctionType and not loose and any(name[:1] != "_" for name in vars(value)):
+        raise _NotPlain  # a decorator has given it attributes
     if isinstance(value, (FunctionType, MethodType, BuiltinFunctionType, ModuleType)):
         return "<module>" if isinstance(value, ModuleType) else "<function>"
     raise _NotPlain
@@ -128,7 +133,9 @@ def _layout(kind: Any) -> tuple[bool, bool, bool, list[str]]:
     module = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
     # A library's private state, and any of the standard library's, is nothing that the project promises.
     is_own = bool(project_path(module))
-    is_open = is_own or "site-packages" in module or kind.__name__ in ("SimpleNamespace", "Namespace")
+    is_open = (
+        is_own or "site-packages" in module or kind.__name__ in ("SimpleNamespace", "Namespace", "function")
+    )
     slots = [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
     return is_own and not issubclass(kind, (enum.Enum, type, dict)), is_own, is_open, slots
 
@@ -162,13 +169,15 @@ def _heading(value: Any, loose: bool) -> str:
     return "<iterator>" if hasattr(kind, "__next__") else f"<{_name(kind)}>"
 
 
-def describe(name: str, value: Any) -> dict[str, str]:
+def describe(name: str, value: Any, *, in_full: bool = False) -> dict[str, str]:
+    """`in_full` goes much further into a large object, by its public attributes."""
     facts: dict[str, str] = {}
+    most, deepest = (_MOST_FACTS_IN_FULL, 2 * _DEEPEST) if in_full else (MOST_FACTS, _DEEPEST)
     waiting, seen = collections.deque([(name, value, 0)]), set()
-    while waiting and len(facts) < _MOST_FACTS:
+    while waiting and len(facts) < most:
         path, item, depth = waiting.popleft()
         loose = "._" in path
-        if id(item) in seen:
+        if id(item) in seen or (in_full and loose):
             continue
         try:
             try:
@@ -176,18 +185,18 @@ def describe(name: str, value: Any) -> dict[str, str]:
             except (_NotPlain, RecursionError):
                 seen.add(id(item))
                 facts[path] = tidy(_heading(item, loose))
-                if depth < _DEEPEST and len(facts) + len(waiting) < 2 * _MOST_FACTS:
+                if depth < deepest and len(facts) + len(waiting) < 2 * most:
                     waiting += ((path + step, part, depth + 1) for step, part in _parts(item))
                     if isinstance(item, collections.OrderedDict) and not loose:
-                        waiting.append((f"list({path})", list(collections.OrderedDict.keys(item)), _DEEPEST))
+                        waiting.append((f"list({path})", list(collections.OrderedDict.keys(item)), deepest))
         except Exception:
             facts[path] = "<unreadable>"
     return facts
 
 
-def describe_result(value: Any) -> dict[str, str]:
+def describe_result(value: Any, *, in_full: bool = False) -> dict[str, str]:
     """A result is also read as its user would read it, which runs its own code."""
-    facts = describe("result", value)
+    facts = describe("result", value, in_full=in_full)
     kind: Any = type(value)
     if not facts["result"].startswith("<") or (
         callable(value) and kind.__module__ in ("builtins", "functools")

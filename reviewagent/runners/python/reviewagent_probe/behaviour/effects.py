@@ -84,6 +84,9 @@ class Effects:
         self._own_folder = f"{tempfile.gettempdir()}/"
         self._notes: dict[str, list[str]] = {}
         self._files: dict[str, bytes | None] = {}
+        # As they were before the call changed them.
+        self._environment: dict[bytes, bytes | None] = {}
+        self._folder: str | None = None
         self._streams = {"stdout": _Output(), "stderr": _Output()}
         for name, stream in self._streams.items():
             setattr(sys, name, io.TextIOWrapper(stream, "utf-8", "backslashreplace", write_through=True))  # type: ignore[type-var,unused-ignore]
@@ -132,6 +135,10 @@ class Effects:
         if event in _STOPS:
             verb, index = _STOPS[event]
             self._stop(verb if index is None else tidy(f"{verb} {arguments[index]!r}"))
+        elif event in ("os.putenv", "os.unsetenv"):
+            self._environment.setdefault(name := os.fsencode(arguments[0]), os.environb.get(name))
+        elif event == "os.chdir":
+            self._folder = self._folder or os.getcwd()
         elif event == "open" and arguments[2] & _WRITING:
             self._keep(arguments[0])
         elif event in ("os.remove", "os.rename", "os.mkdir", "os.truncate"):
@@ -142,6 +149,18 @@ class Effects:
             is_its_own = path in self._files or (event == "os.rmdir" and arguments[1] not in (None, -1))
             if not is_its_own and not (event != "shutil.rmtree" and path.startswith(self._own_folder)):
                 self._stop(tidy(f"calls {event}({os.fsdecode(arguments[0])!r})"))
+
+    def file(self, name: str, content: Any) -> str:
+        """A file for the call to read. To write it is no effect of the call's."""
+        path = os.path.join(self._own_folder, "given", os.path.basename(name))
+        self.is_on = False
+        try:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, "wb") as file:
+                file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+        finally:
+            self.is_on = True
+        return path
 
     def _keep(self, name: Any) -> None:
         path = "" if isinstance(name, int) else os.path.abspath(os.fsdecode(name))
@@ -158,6 +177,7 @@ class Effects:
         for stream in self._streams.values():
             stream.data = b""
         Clock.slept = 0.0
+        self._environment, self._folder = {}, None
         if not self._has_own_clock:  # as when the test has frozen it
             time.time, time.monotonic = Clock(self._now), Clock(self._monotonic)
         self.is_on = True
@@ -166,11 +186,20 @@ class Effects:
         """Files are put back as they were, so that the next call finds what this one found."""
         self.is_on = False
         facts = {f"<{kind}>": tidy("; ".join(notes)) for kind, notes in self._notes.items()}
-        for name, stream in self._streams.items():
+        for title, stream in self._streams.items():
             if stream.data:
-                facts[f"<{name}>"] = tidy(repr(stream.data.decode(errors="replace")))
+                facts[f"<{title}>"] = tidy(repr(stream.data.decode(errors="replace")))
         if Clock.slept >= 0.01:
             facts["<waiting time>"] = f"{Clock.slept:.3g} s"
+        for name, before in self._environment.items():
+            if (after := os.environb.get(name)) != before:
+                shown = "unset" if after is None else tidy(repr(os.fsdecode(after)))
+                facts[f"<variable {os.fsdecode(name)}>"] = shown
+                os.environb.pop(name) if before is None else os.environb.update({name: before})
+        with contextlib.suppress(OSError):
+            if self._folder and os.getcwd() != self._folder:
+                facts["<current folder>"] = tidy(os.path.relpath(os.getcwd(), self._folder))
+                os.chdir(self._folder)
         while self._files:
             path, before = self._files.popitem()
             with contextlib.suppress(OSError, ValueError):

@@ -12,6 +12,7 @@ import datetime
 import enum
 import inspect
 import io
+import os
 import pathlib
 import re
 import sys
@@ -122,6 +123,8 @@ class Encoder:
             if not known and place is None:
                 raise _Unwritable
             return known[1] if known else self._live(value, place or [])
+        if self._recipes is not None and (file := _file(value)):
+            return file
         if kind is str and not is_temporary:
             return ["text", value]
         if value is None or kind in (bool, int, float, bytes) or (kind is complex and cmath.isfinite(value)):
@@ -204,6 +207,30 @@ def _generic(value: Any, encode: Callable[[Any], Node]) -> Node | None:
         for part in typing.get_args(value)
     ]
     return holder and ["generic", None, [holder, ["tuple", None, parts]]]
+
+
+def _file(value: Any) -> Node | None:
+    """The path of a small file of the tests', as its content, which is what is worth varying."""
+    is_path = isinstance(value, pathlib.Path)
+    if not (is_path or (type(value) is str and "/" in value and len(value) < 300 and "\0" not in value)):
+        return None
+    path = os.path.abspath(value)
+    if not (path.startswith(_temporary()) or project_path(path)) or not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        content = file.read(_LONGEST_TEXT + 1)
+    name = os.path.basename(path)
+    if not 0 < len(content) <= _LONGEST_TEXT or b"\0" in content or path.endswith("__init__.py"):
+        return None
+    # A temporary file's name is another in each run.
+    name = "file" + os.path.splitext(name)[1] if name.startswith("tmp") else name
+    node = [
+        "file",
+        name,
+        [["text", content.decode()] if content.isascii() else ["plain", repr(content)]],
+        ["content"],
+    ]
+    return ["call", None, [["ref", ["pathlib", "Path"]], node], ["value"]] if is_path else node
 
 
 def _is_near_now(value: Any) -> bool:

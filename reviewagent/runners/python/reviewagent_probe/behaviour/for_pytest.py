@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import sys
 from functools import partial
 from typing import Any, Generator
 
@@ -29,9 +31,9 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generat
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: Any) -> None:
     config.option.maxfail, config.option.tbstyle = 0, "no"
-    # These hold tests that the project runs in some other way, and their calls are as good as any.
-    for name in ("tests.py", "test.py"):
-        config.addinivalue_line("python_files", name)
+    # Some hold tests that the project runs in some other way, and their calls are as good as any.
+    for path in request["behaviour"]["files"]:
+        config.addinivalue_line("python_files", glob.escape(path.rpartition("/")[2]))
     for name, value in (
         ("randomly_seed", 1),
         ("random_order_seed", "1"),
@@ -40,6 +42,16 @@ def pytest_configure(config: Any) -> None:
     ):
         if hasattr(config.option, name):
             setattr(config.option, name, value)
+
+
+def pytest_collectstart() -> None:
+    """A few of a property's examples show its calls. Set before each module, since a conftest may load a profile."""
+    if hypothesis := sys.modules.get("hypothesis"):
+        settings, phases = hypothesis.settings, [hypothesis.Phase.explicit, hypothesis.Phase.generate]
+        settings.register_profile(
+            "reviewagent", settings.default, max_examples=5, phases=phases, deadline=None
+        )
+        settings.load_profile("reviewagent")
 
 
 @pytest.hookimpl(tryfirst=True)

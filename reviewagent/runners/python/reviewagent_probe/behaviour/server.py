@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import math
 import os
 import re
 import signal
@@ -25,6 +26,7 @@ from .worker import outcomes
 
 _fork, _exit, _clock = os.fork, os._exit, time.monotonic
 _PROGRAM_COST, _SURVEY_SECONDS, _MOST_TEXTS = 70_000, 60, 2500
+_COMPILING_COST = 400
 _TEST_COST, _TEST_LIMIT, _TEST_SECONDS = 2500, 6e5, 20
 
 
@@ -135,6 +137,12 @@ def _likeliest_first(tests: Sequence[Test]) -> list[Test]:
     options = request["behaviour"]
     turns: dict[str, int] = {}
     keys = {}
+    texts = [" ".join(text for _, text in _own_texts(test)) for test in tests] if options["phrases"] else []
+    rarity = [0.0] * len(tests)
+    for phrase in options["phrases"]:
+        holders = [index for index, text in enumerate(texts) if phrase in text]
+        for index in holders:
+            rarity[index] += math.log(len(tests) / len(holders))
     for index, test in enumerate(tests):
         code = getattr(test.function, "__code__", None)
         lowered = test.id.partition("[")[0].lower().replace("_", "")
@@ -146,6 +154,7 @@ def _likeliest_first(tests: Sequence[Test]) -> list[Test]:
             if len(name) > 3 and name.lower().replace("_", "") in lowered
         )
         score += max(named, default=0) + sum(word in lowered for word in options["words"])
+        score += min(rarity[index], 8)
         turn = turns[lowered] = turns.get(lowered, -1) + 1
         keys[test.id] = (not _is_edited(test) or turn > 60, -score / (1 + turn // 3), turn // 3, index)
     return sorted(tests, key=lambda test: keys[test.id])
@@ -154,11 +163,13 @@ def _likeliest_first(tests: Sequence[Test]) -> list[Test]:
 def _counting_tracer() -> Tracer:
     tracer = Tracer(_give_up)
 
-    def count_programs(event: str, _arguments: object) -> None:
+    def count_compiled_work(event: str, arguments: Any) -> None:
         if event == "subprocess.Popen":
             tracer.cost += _PROGRAM_COST
+        elif event == "compile" and str(arguments[1]).startswith("<"):  # as for each dataclass
+            tracer.cost += _COMPILING_COST
 
-    sys.addaudithook(count_programs)
+    sys.addaudithook(count_compiled_work)
     return tracer
 
 
@@ -184,21 +195,28 @@ def _find_tests(tests: Sequence[Test], budget: float) -> None:
             break
 
 
+def _own_texts(test: Test) -> Iterator[tuple[object, str]]:
+    """Each with what it shares with the same text of the test's other cases."""
+    own = getattr(getattr(test.function, "__code__", None), "co_consts", ())
+    cases = getattr(getattr(test.item, "callspec", None), "params", {})
+    # A test that is made from a file of cases holds its own in a closure.
+    cells = {}
+    with contextlib.suppress(AttributeError, TypeError, ValueError):
+        cells = {str(at): cell.cell_contents for at, cell in enumerate(test.function.__closure__)}
+    owner = test.id.partition("[")[0] if not cells else test.path
+    for name, text in (*cells.items(), *cases.items(), *(("", constant) for constant in own)):
+        if type(text) is str and len(text) > 1 and text != test.function.__doc__:
+            yield (owner, name), text
+
+
 def _texts_in(tests: Sequence[Test]) -> list[list[str]]:
     """The text in each test's code, and in each of its parameters. It is quicker to try than to run its test."""
     groups: dict[object, dict[str, None]] = {}
     room = _MOST_TEXTS
     for test in tests:
-        own = getattr(getattr(test.function, "__code__", None), "co_consts", ())
-        cases = getattr(getattr(test.item, "callspec", None), "params", {})
-        # A test that is made from a file of cases holds its own in a closure.
-        cells = {}
-        with contextlib.suppress(AttributeError, TypeError, ValueError):
-            cells = {str(at): cell.cell_contents for at, cell in enumerate(test.function.__closure__)}
-        owner = test.id.partition("[")[0] if not cells else test.path
-        for name, text in (*cells.items(), *cases.items(), *(("", constant) for constant in own)):
-            if type(text) is str and 1 < len(text) < 400 and text != test.function.__doc__ and room:
-                group = groups.setdefault((owner, name), {})
+        for owner, text in _own_texts(test):
+            if len(text) < 400 and room:
+                group = groups.setdefault(owner, {})
                 room -= text not in group
                 group[text] = None
     return [[text for text in group if "<locals>" not in text] for group in groups.values()]

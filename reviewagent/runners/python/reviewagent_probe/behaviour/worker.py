@@ -17,7 +17,7 @@ from typing import Any, Callable, NoReturn
 
 from ..channel import request
 from .callee import lookup
-from .describe import describe, describe_result, tidy
+from .describe import MOST_FACTS, describe, describe_result, tidy
 from .effects import Effects
 from .endings import FILENAME, does_not_fit, failure, find, settled
 from .steps import Steps
@@ -100,6 +100,7 @@ class Worker:
             "__name__": "__main__",
             "_ref": find,
             "_after": _after,
+            "_file": self._effects.file,
             "_with": self._with,
             "_live": lambda *p: lookup(live, list(p) or [""]),
         }
@@ -179,6 +180,7 @@ class Worker:
             for path in {*before, *after}
             if after.get(path) != before.get(path)
         }
+        outcome["is_large"] = max(len(after), len(outcome["facts"])) >= MOST_FACTS
         outcome["facts"].update({**changed, **self._effects.end()})
         outcome["before"] = {path: before[path] for path in changed if path in before}
         while self._undo:
@@ -205,7 +207,11 @@ class Worker:
     @staticmethod
     def _state(call: dict[str, Any], names: dict[str, Any]) -> dict[str, str]:
         given = (name for name, _ in call["given"] if name in names)
-        return {path: text for name in given for path, text in describe(name, names[name]).items()}
+        return {
+            path: text
+            for name in given
+            for path, text in describe(name, names[name], in_full=call["in_full"]).items()
+        }
 
     def _called(self, call: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
         code = compile(call["code"], FILENAME, "eval")
@@ -221,7 +227,11 @@ class Worker:
                 else failure(error, may_not_fit=call["has_signature"])
             )
         self._tracer.stop()
-        return {"kind": "returned", "manner": manner, "facts": describe_result(result)}
+        return {
+            "kind": "returned",
+            "manner": manner,
+            "facts": describe_result(result, in_full=call["in_full"]),
+        }
 
     def _stepped(self, call: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
         steps, code = Steps(self._live, names), compile(call["code"], FILENAME, "exec")

@@ -1,0 +1,192 @@
+"""Differences that take more than one changed argument to show. Each run holds several, since a run costs seconds."""
+
+import pytest
+from support.behaviour import edited, messages, run_pytest
+
+pytestmark = pytest.mark.checks("behaviour")
+CODE, TESTS = "src/shop/orders.py", "tests/test_orders.py"
+
+
+def review(repo, old, tests, *edits):
+    return repo.commit({CODE: old, TESTS: tests}).review({CODE: edited(old, *edits)})
+
+
+def one_with(candidate, text):
+    found = [message for message in messages(candidate) if text in message]
+    assert found, messages(candidate)
+    return found[0]
+
+
+def test_objects_get_other_attributes_earlier_calls_and_subclasses(repo):
+    old = """\
+from collections import OrderedDict
+
+
+class Printer:
+    def __init__(self):
+        self.mark = "*"
+
+    def bold(self, text):
+        if len(self.mark) > 0 and text.endswith(self.mark[0]):
+            text += " "
+        return self.mark + text + self.mark
+
+
+class Recent:
+    def __init__(self):
+        self.items = OrderedDict()
+
+    def put(self, key, value):
+        if key in self.items:
+            self.items.move_to_end(key)
+        self.items[key] = value
+
+
+class Query:
+    def child(self):
+        return type(self)()
+"""
+    tests = """\
+from shop.orders import Printer, Query, Recent
+
+
+def test_bold():
+    assert Printer().bold("a") == "*a*"
+
+
+def test_recent():
+    recent = Recent()
+    recent.put("a", 1)
+    recent.put("b", 2)
+    recent.put("a", 3)
+    assert list(recent.items) == ["b", "a"]
+
+
+def test_child():
+    assert Query().child()
+"""
+    edits = [("len(self.mark) > 0 and ", ""), ("key in self.items", "self.items.get(key)")]
+    candidate = review(repo, old, tests, *edits, ("type(self)()", "Query()"))
+    assert one_with(candidate, "bold").startswith("(Printer() after mark = '').bold(")
+    assert "list(self.items) was" in one_with(candidate, "put")
+    assert one_with(candidate, "child") == "type('Sub', (Query,), {})().child() was <Sub>, now <Query>"
+    assert candidate.verdict == "passed"
+
+
+def test_a_files_content_and_a_variable_that_an_argument_names_are_varied(repo):
+    old = """\
+import os
+
+
+def load(path):
+    with open(path) as file:
+        return [line.rstrip() for line in file if not line.startswith("#")]
+
+
+def expand(name, values):
+    return values.get(name, os.getenv(name, ""))
+
+
+def export(name):
+    os.environ.setdefault("SHOP_" + name.upper(), "on")
+"""
+    tests = """\
+from shop.orders import expand, export, load
+
+
+def test_load(tmp_path):
+    (tmp_path / "list.txt").write_text("tea\\nmilk\\n")
+    assert load(str(tmp_path / "list.txt")) == ["tea", "milk"]
+
+
+def test_others():
+    assert expand("size", {"size": "2"}) == "2"
+    export("fast")
+"""
+    edits = [
+        (' if not line.startswith("#")', ""),
+        ('values.get(name, os.getenv(name, ""))', 'os.getenv(name, values.get(name, ""))'),
+        ('"on"', '"yes"'),
+    ]
+    candidate = review(repo, old, tests, *edits)
+    assert one_with(candidate, "load") == "load(file('list.txt', '#')) was [], now ['#']"
+    assert one_with(candidate, "expand") == "expand('s', {'s': ''}) with s='a' was '', now 'a'"
+    assert one_with(candidate, "export") == "export(''): its variable SHOP_ was 'on', now 'yes'"
+    pinned = repo.cli("show", candidate.id, "--as-tests").out
+    assert run_pytest(repo, pinned).startswith("2 passed")
+    assert run_pytest(repo.write({CODE: edited(old, *edits)}), pinned).startswith("2 failed")
+
+
+def test_odd_objects_a_template_of_locals_and_a_part_far_inside_a_result(repo):
+    old = """\
+import re
+
+DIGITS = "[0-9]+"
+CODE = "A-%(DIGITS)s$" % locals()
+
+
+def is_code(text):
+    return bool(re.match(CODE, text))
+
+
+def title(job):
+    return job.__name__ if hasattr(job, "__name__") else "job"
+
+
+class Box:
+    def __init__(self, inner, label):
+        self.inner, self.label = inner, label
+
+
+def wrapped(label):
+    box = Box(None, label.strip())
+    for _ in range(3):
+        box = Box([box, *(Box(None, "filler") for _ in range(15))], "outer")
+    return box
+"""
+    tests = """\
+from shop.orders import is_code, title, wrapped
+
+
+def test_all():
+    assert is_code("A-12")
+    assert title(len) == "len"
+    assert wrapped("gift").label == "outer"
+"""
+    edits = [("[0-9]+", "[1-9]+"), (' if hasattr(job, "__name__") else "job"', ""), (".strip()", "")]
+    candidate = review(repo, old, tests, *edits)
+    assert one_with(candidate, "is_code") == "is_code('A-0') was True, now False"
+    assert "was 'job', now AttributeError" in one_with(candidate, "title")
+    assert "result.inner[0].inner[0].inner[0].label was" in one_with(candidate, "wrapped")
+
+
+def test_what_a_helper_of_the_tests_compares_is_compared_and_a_descriptor_is_no_exit(repo):
+    old = """\
+import ast
+
+
+def names(tree):
+    return [node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id != "_"]
+
+
+def size(source):
+    with open(source, "rb") as file:
+        return len(file.name) if isinstance(file.name, str) else 0
+"""
+    tests = """\
+import ast
+
+from shop.orders import names
+
+
+def check(text, *wanted):
+    found = names(ast.parse(text))
+    assert found == list(wanted)
+
+
+def test_names():
+    check("a + b", "a", "b")
+"""
+    candidate = review(repo, old, tests, (' and node.id != "_"', ""), ("else 0", "else len('')"))
+    assert [message for message in messages(candidate) if not message.startswith("check(")] == []
+    assert "'_" in one_with(candidate, "check(")
