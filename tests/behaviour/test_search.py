@@ -1,5 +1,7 @@
 """Differences that take more than one changed argument to show. Each run holds several, since a run costs seconds."""
 
+import re
+
 import pytest
 from support.behaviour import edited, messages, run_pytest
 
@@ -110,7 +112,9 @@ def test_others():
     ]
     candidate = review(repo, old, tests, *edits)
     assert one_with(candidate, "load") == "load(file('list.txt', '#')) was [], now ['#']"
-    assert one_with(candidate, "expand") == "expand('s', {'s': ''}) with s='a' was '', now 'a'"
+    assert re.fullmatch(
+        r"expand\('(\w+)', \{'\1': ''\}\) with \1='a' was '', now 'a'", one_with(candidate, "expand")
+    )
     assert one_with(candidate, "export") == "export(''): its variable SHOP_ was 'on', now 'yes'"
     pinned = repo.cli("show", candidate.id, "--as-tests").out
     assert run_pytest(repo, pinned).startswith("2 passed")
@@ -190,3 +194,54 @@ def test_names():
     candidate = review(repo, old, tests, (' and node.id != "_"', ""), ("else 0", "else len('')"))
     assert [message for message in messages(candidate) if not message.startswith("check(")] == []
     assert "'_" in one_with(candidate, "check(")
+
+
+def test_an_enumeration_a_list_of_words_and_an_object_that_only_the_project_makes(repo):
+    old = """\
+import enum
+
+DAYS = "monday tuesday wednesday thursday friday saturday sunday mon tue wed thu fri sat sun".split()
+
+
+class Align(enum.Enum):
+    left, right, middle = range(3)
+
+
+def indent(align, width):
+    return [0, width, width // 2][align.value]
+
+
+def is_day(word):
+    return word in DAYS
+
+
+class Zone:
+    def __init__(self, offset):
+        self.hours = int(offset[1:3])
+
+    def __len__(self):
+        return self.hours
+
+
+def hours(stamp):
+    return Zone(stamp[-3:]).hours
+"""
+    tests = """\
+import os
+import sys
+
+# A path that is not normalised, as many projects have it.
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "..", "src"))
+from shop.orders import Align, hours, indent, is_day
+
+
+def test_all():
+    assert indent(Align.left, 4) == 0
+    assert is_day("monday")
+    assert hours("10:00+02") == 2
+"""
+    edits = [("width // 2", "width // 2 + 1"), (" thu ", " "), ("return self.hours", "return self.hours + 1")]
+    candidate = review(repo, old, tests, *edits)
+    assert one_with(candidate, "indent") == "indent(Align.middle, 0) was 0, now 1"
+    assert one_with(candidate, "is_day") == "is_day('thu') was True, now False"
+    assert one_with(candidate, "Zone(").endswith(("was 0, now 1", "was 2, now 3"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -108,7 +108,14 @@ def hints_for(
     edits: list[tuple[ast.AST, ast.AST]] = [
         (f.old.node, f.new.node) for f in functions if f.old and f.new and f.is_edited
     ]
-    constants = [(_constants(_code(old)), _constants(_code(new))) for old, new in edits]
+    # What a function puts into its result is seldom what it looks for.
+    written = {
+        part
+        for node, _ in nodes
+        if isinstance(node, ast.Return) and isinstance(node.value, ast.JoinedStr)
+        for part in node.value.values
+    }
+    constants = [(_constants(_code(old), written), _constants(_code(new), written)) for old, new in edits]
     used = {name for version, _ in sides for name in version.names}
     # A pattern that is put together from a changed part says where in a text that part goes.
     made = (usage.constants.get(name, ([], [])) for name in sorted(used - {s.name for s in settings}))
@@ -122,9 +129,10 @@ def hints_for(
     hints.edited_keys = [key for setting in settings for key in _keys_of_edits(setting.old, setting.new)]
     first: list[Any] = [
         *hints.edited_keys,
+        *(word for old, new in constants for word in _words_in_one(old, new)[:6]),
         *(constant for old, new in constants for constant in _only_in_one(old, new)[:20]),
         *(text for names, texts in _EDGE_CASES.items() if hints.names.intersection(names) for text in texts),
-        *_constants(changed),
+        *_constants(changed, written),
         *_held_by(hints.names, usage),
     ]
     guards = [node for version, lines in sides for test in version.guards(lines) for node in ast.walk(test)]
@@ -193,9 +201,9 @@ def _code(root: ast.AST) -> Iterator[ast.AST]:
             waiting += reversed(list(ast.iter_child_nodes(node)))
 
 
-def _constants(nodes: Iterable[ast.AST]) -> list[Any]:
+def _constants(nodes: Iterable[ast.AST], left_out: Container[ast.AST] = ()) -> list[Any]:
     found: list[Any] = []
-    for node in nodes:
+    for node in (node for node in nodes if node not in left_out):
         match node:
             case ast.Constant(bytes(data)):
                 found.append(data.decode("latin-1"))
@@ -220,6 +228,20 @@ def _only_in_one(old: list[Any], new: list[Any]) -> list[Any]:
     """The constants that an edit adds or removes, or else all of them."""
     shared = set(old) & set(new)
     return [constant for constant in (*old, *new) if constant not in shared] or old
+
+
+def _words_in_one(old: list[Any], new: list[Any]) -> list[str]:
+    """A long text may be a list of words, of which the edit adds or removes a few."""
+    was, now = (
+        dict.fromkeys(
+            word
+            for text in side
+            if isinstance(text, str) and len(text) > 60
+            for word in re.findall(r"\w{2,}", text)
+        )
+        for side in (old, new)
+    )
+    return [word for word in (*was, *now) if (word in was) != (word in now)] if was and now else []
 
 
 def _keys_of_edits(old: ast.AST, new: ast.AST) -> list[Any]:

@@ -163,7 +163,7 @@ class Neighbours:
             own.insert(chance.choice((len(own), chance.randint(1, len(own)))), chance.choice(steps))
             whole = value if value.kind == "steps" else Value("after")
             return Variant(whole._replace(children=tuple(own)), True)
-        if (value.kind == "ref" and chance.random() < 0.7) or (donor != value and chance.random() < 0.35):
+        if (value.kind == "ref" and chance.random() < 0.5) or (donor != value and chance.random() < 0.35):
             return self._crossed(value, donor)
         variants = list(islice(self._variants.of(slot, call), chance.choice((6, 6, 20, 40))))
         return chance.choice(variants) if variants else Variant(value)
@@ -195,7 +195,13 @@ class Neighbours:
     def _weight(self, slot: Slot, words: set[str]) -> float:
         value, hints = slot.value, self._hints
         weight = 3.0 if value.kind == "plain" and isinstance(value.data, str | bytes) else 1.0
-        weight = 0.4 if value.kind == "ref" else 3.0 if value.kind == "steps" else weight
+        weight = (
+            0.4
+            if value.kind == "ref" and "." not in value.data[1]
+            else 3.0
+            if value.kind == "steps"
+            else weight
+        )
         if signature := hints.usage.signatures.get(value.data) if value.kind == "call" else None:
             is_named = bool(hints.names.intersection(signature.optional)) or (
                 signature.takes_keywords and hints.keys

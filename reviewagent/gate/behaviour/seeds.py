@@ -54,7 +54,7 @@ def surveyed(pair: Pair, changes: Changes, budget: float, usage: Usage) -> list[
     if not is_new and not any(run.way for run in runs):  # the patch's tests may not load there
         runs, is_new = _runs(pair.new, changes, True, budget / 3, usage), True
     marks = {run.test: frozenset((is_new, point) for point in run.marks) for run in runs}
-    tests = _worth_noting(runs, first=30 if changes.settings else 4)
+    tests = _worth_noting(runs, first=30 if changes.settings or not any(marks.values()) else 4)
     pair.new.send({"do": "survey", "tests": tests, "budget": budget})
     records = (record for record in pair.new.records() if record["kind"] == "test")
     return [
@@ -112,6 +112,7 @@ def _seeds(record: Record, usage: Usage, test_marks: frozenset[Mark]) -> Iterato
             usage.signatures[key] = Signature(
                 each["name"], each["path"], each["line"], optional, each["keywords"]
             )
+    usage.members |= {key: list(filter(is_name, names)) for key, names in record["members"].items()}
     if record["code"]:
         with contextlib.suppress(ValueError, SyntaxError):
             given = {name: from_record(node) for name, node in record["parameters"].items() if is_name(name)}

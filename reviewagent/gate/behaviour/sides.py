@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from reviewagent.gate.behaviour.api import bound_in
 from reviewagent.gate.behaviour.changes import Changes
-from reviewagent.gate.behaviour.definitions import Definition, is_public, names_in
+from reviewagent.gate.behaviour.definitions import Definition, is_public, names_in, versions
 from reviewagent.gate.behaviour.examples import module_name
 from reviewagent.gate.behaviour.likely_tests import (
     edited_tests,
@@ -52,8 +52,8 @@ def opened_sides(
     edited, names = edited_tests(changes, files.is_test), telling_names(changes)
     own = [path for path in tests if path.startswith(environment.project.prefix)]
     roots: dict[str, None] = {}
-    versions = [v for f in changes.functions for v in (f.old, f.new) if v]
-    for path in [*(version.path for version in versions), *changes.paths_of_values]:
+    both = [v for f in changes.functions for v in (f.old, f.new) if v]
+    for path in [*(version.path for version in both), *changes.paths_of_values]:
         root, usage.modules[path] = module_name(result, path)
         roots[str(environment.root / root)] = None
     new = [f.new for f in changes.functions if f.new]
@@ -61,8 +61,17 @@ def opened_sides(
         (v.path, first_line(node)) for v in new for node in ast.walk(v.node) if isinstance(node, Definition)
     ]
     callers = (v for v, distance in changes.callers if distance == 1 or (not v.owner and is_public(v.name)))
+    # A method that no test calls needs an instance, which the project may make for itself.
+    owners = {(v.path, v.owner) for v in both if v.owner}
+    makers = (
+        version
+        for path, owner in owners
+        if path in result.entries
+        for version in versions(path, changes.module(result, path)).values()
+        if version.name == f"{owner.name}.__init__"
+    )
     near = {n for f in changes.functions for n in (*f.old_lines, *f.new_lines, *f.guard_lines[1])}
-    attributes = [node for v in versions for node in ast.walk(v.node) if isinstance(node, ast.Attribute)]
+    attributes = [node for v in both for node in ast.walk(v.node) if isinstance(node, ast.Attribute)]
     attributes.sort(key=lambda node: node.lineno not in near)
     shared = {
         "test_files": tests,
@@ -73,7 +82,7 @@ def opened_sides(
         "names": names,
         "words": telling_words(changes),
         "phrases": telling_phrases(changes),
-        "named": [*named, *((v.path, v.lines[0]) for v in callers)],
+        "named": sorted({*named, *((v.path, v.lines[0]) for v in (*callers, *makers))}),
         "attributes": [name for name in dict.fromkeys(node.attr for node in attributes) if name[0] != "_"],
         "hidden": _hidden_attributes(changes),
         "roots": list(roots),

@@ -82,6 +82,8 @@ class TextEditor:
         if chance.random() < 0.08 and (items := list(_ITEM.finditer(text))):
             item = chance.choice(items)
             return text[: item.start()] + chance.choice(("", "", item[0] * 2)) + text[item.end() :]
+        if other != text and chance.random() < 0.2 and (mixed := self._mixed(text, other)):
+            return mixed
         turn = chance.random()
         if turn < 0.2 and "\n" in text.strip():
             return self._by_lines(text, other)
@@ -92,6 +94,13 @@ class TextEditor:
     def word_like(self, word: str) -> str:
         token = self._token([word])
         return self._chance.choice((word + token, token + word, word + token + word, token, word.swapcase()))
+
+    def _mixed(self, text: str, other: str) -> str | None:
+        """Of two texts with one form, some fields from each. Few other edits keep a strict form."""
+        own, theirs = (re.split(r"([\s:/,;]+)", each) for each in (text, other))
+        if len(own) < 3 or own[1::2] != theirs[1::2]:
+            return None
+        return "".join(self._chance.choice(pair) for pair in zip(own, theirs, strict=True))
 
     def _shortened(self, text: str) -> str:
         """A short text that still gets to the change is quicker, and more of its edits are near what matters."""

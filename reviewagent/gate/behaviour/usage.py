@@ -45,6 +45,8 @@ class Usage:
     tests: dict[str, tuple[tuple[str, str, int], dict[str, Value]]] = field(default_factory=dict)
     # By the name of a module's or class's value: its text and numbers, in the old code and in the new.
     constants: dict[str, tuple[list[Any], list[Any]]] = field(default_factory=dict)
+    # By the full name of an enumeration.
+    members: dict[str, list[str]] = field(default_factory=dict)
     calls: list[Value] = field(default_factory=list)
     # The name under which each file is imported.
     modules: dict[str, str] = field(default_factory=dict)

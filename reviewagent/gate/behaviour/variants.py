@@ -95,6 +95,11 @@ class Variants:
         elif _is_type(value):
             named_first = sorted(_TYPES, key=lambda each: source(each, "show") not in self._hints.names)
             yield from (Variant(each, True) for each in named_first)
+        elif value.kind == "ref":
+            module, holder = data[0], data[1].rpartition(".")[0]
+            names = self._hints.usage.members.get(f"{module}.{holder}", [])
+            for name in sorted(names, key=lambda name: name not in self._hints.names):
+                yield Variant(Value("ref", (module, f"{holder}.{name}")))
         elif value.kind == "live":
             for name, held in (option for option in data[2] if f"{option[0]}=" not in value.labels):
                 variants = self.of(Slot((), held, name, True), call)

@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 # Bound now, because tests replace these with mocks.
-_write, _getpid, _encode = os.write, os.getpid, json.JSONEncoder().encode
+_write, _getpid, _normpath, _encode = os.write, os.getpid, os.path.normpath, json.JSONEncoder().encode
 _decode = json.JSONDecoder().decode
 
 request: dict[str, Any] = {}
@@ -47,7 +47,7 @@ def send(kind: str, **fields: Any) -> None:
 
 def in_tree(filename: object) -> str | None:
     """A file's path within the repository, also when it is seen at the place of an installed copy."""
-    name = str(filename)
+    name = _normpath(str(filename))  # a conftest may put "tests/.." on the import path
     for place, path in request["places"]:
         if name == place or name.startswith(place + "/"):
             return str(path + name[len(place) :]).lstrip("/")

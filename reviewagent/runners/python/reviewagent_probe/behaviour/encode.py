@@ -26,7 +26,7 @@ from ..channel import request
 from .tracing import project_path
 
 Node = List[Any]
-_MOST_NODES, _LONGEST_TEXT = 150, 5000
+_MOST_NODES, _LONGEST_TEXT, _MOST_MEMBERS = 150, 5000, 30
 _START, _MONTH = time.time(), 32 * 86400
 _BY_TEXT = (
     "decimal.Decimal",
@@ -44,6 +44,8 @@ _MAKERS: dict[type, Node] = {
 _DATE, _TIME = ("year", "month", "day"), ("hour", "minute", "second")
 # By the key that a call's node has as its data.
 signatures: dict[str, dict[str, Any]] = {}
+# By the full name of an enumeration.
+members: dict[str, list[str]] = {}
 # By id, long text that the project gave the test. It may hold a time or a random number, so it is made again.
 outputs: dict[int, object] = {}
 _references: dict[int, tuple[object, Node | None]] = {}
@@ -141,6 +143,7 @@ class Encoder:
             steps = {key: [key] if type(key) in (str, int) else [] for key in value}
             return ["dict", None, [["pair", None, [inner(k), inner(v, *steps[k])]] for k, v in value.items()]]
         if isinstance(value, enum.Enum) and str(value.name).isidentifier() and (owner := reference(kind)):
+            members[".".join(owner[1])] = list(kind.__members__)[:_MOST_MEMBERS]
             return ["ref", [owner[1][0], f"{owner[1][1]}.{value.name}"]]
         if value is datetime.timezone.utc:
             return ["ref", ["datetime", "timezone.utc"]]

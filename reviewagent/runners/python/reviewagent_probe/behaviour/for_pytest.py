@@ -39,6 +39,7 @@ def pytest_configure(config: Any) -> None:
         ("random_order_seed", "1"),
         ("hypothesis_seed", "1"),
         ("usepdb", False),
+        ("benchmark_disable", True),
     ):
         if hasattr(config.option, name):
             setattr(config.option, name, value)

@@ -177,14 +177,19 @@ def _find_tests(tests: Sequence[Test], budget: float) -> None:
     """Say which way each test goes, the likeliest first, for as long as the next is likely to add something."""
     tracer, order = _counting_tracer(), _likeliest_first(tests)
     passed: set[int] = set()
+    fruitless: set[str] = set()
     last_news, end = 0, _clock() + _SURVEY_SECONDS
     channel.send("texts", texts=_texts_in(order))
     for index, (test, following) in enumerate(zip(order, [*order[1:], None])):
+        if test.id.partition("[")[0] in fruitless:
+            continue
         tracer.collect_in(set())
         before = tracer.cost
         _traced(test, following and following.item, tracer, None)
         cost = tracer.cost - before
         channel.send("way", test=test.id, way=list(tracer.seen), cost=cost, is_edited=_is_edited(test))
+        if cost > budget / 5 and tracer.seen <= passed:  # its other cases would use up the rest
+            fruitless.add(test.id.partition("[")[0])
         last_news = last_news if tracer.seen <= passed else index
         passed |= tracer.seen
         reached = [not passed.isdisjoint(own) for own in points.changed.values() if own] or [bool(passed)]

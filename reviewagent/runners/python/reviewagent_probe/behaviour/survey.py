@@ -11,7 +11,17 @@ from typing import Any, Callable
 
 from ..channel import request
 from .callee import Callee, function_in
-from .encode import Encoder, Node, attributes_of, has_live, is_test_file, outputs, settable, signatures
+from .encode import (
+    Encoder,
+    Node,
+    attributes_of,
+    has_live,
+    is_test_file,
+    members,
+    outputs,
+    settable,
+    signatures,
+)
 from .tracing import Tracer, project_path
 
 _RESUMES = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -81,7 +91,7 @@ class Survey:
                 self._sent.update([text] if not has_live(call["made"]) else [])
         new = {key: value for key, value in signatures.items() if key not in self._sent}
         self._sent.update(new)
-        return {"calls": calls, "signatures": new}
+        return {"calls": calls, "signatures": new, "members": members}
 
     def _side_of(self, frame: FrameType | None) -> str:
         filename = frame.f_code.co_filename if frame else "<none>"
