@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support.behaviour import edited, messages, run_pytest
+from support.behaviour import edited, messages, row, run_pytest
 
 pytestmark = pytest.mark.checks("behaviour")
 CODE, TESTS = "src/shop/orders.py", "tests/test_orders.py"
@@ -194,6 +194,27 @@ def test_names():
     candidate = review(repo, old, tests, (' and node.id != "_"', ""), ("else 0", "else len('')"))
     assert [message for message in messages(candidate) if not message.startswith("check(")] == []
     assert "'_" in one_with(candidate, "check(")
+
+
+def test_a_helpers_private_state_is_no_difference(repo):
+    old = """\
+class Tally:
+    def __init__(self):
+        self._seen = []
+
+    def note(self, item):
+        self._seen.append(item)
+        return len(set(self._seen))
+
+
+def kinds(items):
+    tally = Tally()
+    return [tally.note(item) for item in items]
+"""
+    tests = "from shop.orders import kinds\n\n\ndef test_kinds():\n    assert kinds('aab') == [1, 1, 2]\n"
+    candidate = review(repo, old, tests, ("self._seen.append(item)", "self._seen.insert(0, item)"))
+    assert messages(candidate) == []
+    assert "1 of 1 changed function compared" in row(candidate).summary
 
 
 def test_an_enumeration_a_list_of_words_and_an_object_that_only_the_project_makes(repo):

@@ -105,10 +105,18 @@ class Search:
         # No caller of the old code gives a parameter that only the new one has.
         if any(label[:-1] in self.usage.new_parameters.get(call.root.data, ()) for label in call.root.labels):
             return []
-        return differing(old, new, is_unusual=call.is_unusual, ignored=self._noise.get(call.root.data, ()))
+        keys = differing(old, new, is_unusual=call.is_unusual, ignored=self._noise.get(call.root.data, ()))
+        # What a helper keeps to itself matters only as far as its callers show it.
+        return keys if self._is_open(call) or not all("._" in key for key in keys) else []
+
+    def _is_open(self, call: Call) -> bool:
+        signature = self.usage.signatures.get(call.root.data)
+        is_named = not signature or (is_public(signature.name) and call.root.children[0].kind != "live")
+        # A helper may count on what its callers give it. If they can make it crash, a call of theirs shows that.
+        return is_named and self.usage.is_called_directly.get(call.root.data, True)
 
     def _trial(self, call: Call, site: Site | None, old: Outcome, new: Outcome) -> Trial:
-        changes, signature = self.changes, self.usage.signatures.get(call.root.data)
+        changes = self.changes
         marks = self._marks.get((old.way, new.way)) or frozenset(
             (is_new, point)
             for is_new, outcome in ((False, old), (True, new))
@@ -117,10 +125,7 @@ class Search:
         )
         self._marks[old.way, new.way] = marks
         self._reached |= marks
-        is_open = not signature or (is_public(signature.name) and call.root.children[0].kind != "live")
-        # A helper may count on what its callers give it. If they can make it crash, a call of theirs shows that.
-        is_open = is_open and self.usage.is_called_directly.get(call.root.data, True)
-        return Trial(call, site, old, new, marks, self._keys(call, old, new), is_public=is_open)
+        return Trial(call, site, old, new, marks, self._keys(call, old, new), is_public=self._is_open(call))
 
     def _has_unreached(self, pair: Pair, function: Function | None) -> bool:
         unreached = pair.changed_points - self._reached
