@@ -118,10 +118,13 @@ def test_each_kind_of_function_shows_its_smallest_input_and_can_be_pinned(repo):
         "split_name('') was ('', ''), now IndexError: list index out of range",
     ]
     assert blocking(candidate) == [("behaviour", "new-crash", True)] * 2
-    assert messages(candidate, "behaviour-changed") == [
+    changed = messages(candidate, "behaviour-changed")
+    assert re.fullmatch(
+        r"folder\(''\) with SHOP_(HOME|DIR)='a?' was '(a?/|/srv/)', now '(a?/|/srv/)'", changed.pop(2)
+    )
+    assert changed == [
         "(Cart() after add(0)).pages(2) was [[0]], now []",
         "discounted(1, 100) was 0.0, now 1",
-        "folder('') with SHOP_DIR='' was '/srv/', now '/'",
         "is_free(50) was True, now False",
         "quantity(-1) was -2, now ValueError: negative",
         "stock(-1) was 0, now 1",

@@ -217,6 +217,21 @@ def kinds(items):
     assert "1 of 1 changed function compared" in row(candidate).summary
 
 
+def test_a_test_that_may_fail_pins_nothing_down(repo):
+    old = "def half(count):\n    return count // 2\n"
+    tests = """\
+import pytest
+from shop.orders import half
+
+
+@pytest.mark.xfail
+def test_half():
+    assert half(3) == 1
+"""
+    candidate = review(repo, old, tests, ("count // 2", "(count + 1) // 2"))
+    assert messages(candidate) == ["half(1) was 0, now 1"]
+
+
 def test_an_enumeration_a_list_of_words_and_an_object_that_only_the_project_makes(repo):
     old = """\
 import enum

@@ -132,7 +132,10 @@ class Variants:
 
     def _assignments(self, value: Value, call: Call) -> Iterator[Variant]:
         steps = value.children if value.kind == "after" else (value,)
-        streams = [(name, self.of(Slot((), held, name, True), call)) for name, held in self.settable(value)]
+        streams = [
+            (name, (self.of if held == plain(None) else self._same_kind)(Slot((), held, name, True), call))
+            for name, held in self.settable(value)
+        ]
         for name, stream in streams * 3 if value is not call.root else ():
             if found := next(stream, None):
                 yield Variant(

@@ -189,9 +189,11 @@ def attributes_of(value: Any) -> dict[str, Any]:
 def settable(value: Any, most: int) -> dict[str, Node]:
     """The public attributes that the changed code reads, since they can be varied."""
     own = attributes_of(value)
-    names = [name for name in request["behaviour"]["attributes"] if name in own][:most]
-    options = {name: Encoder(None).encode(own[name], None) for name in names}
-    return {name: node for name, node in options.items() if not has_live(node)}
+    options = request["behaviour"]
+    # No caller of the old code sets an attribute that only the patch has.
+    names = [name for name in options["attributes"] if name in own and name not in options["hidden"]][:most]
+    nodes = {name: Encoder(None).encode(own[name], None) for name in names}
+    return {name: node for name, node in nodes.items() if not has_live(node)}
 
 
 def _generic(value: Any, encode: Callable[[Any], Node]) -> Node | None:

@@ -98,7 +98,8 @@ def pytest_runtestloop(session: Any) -> None:
         _failures.clear()
         # With the session as the next item, its fixtures stay.
         item.ihook.pytest_runtest_protocol(item=item, nextitem=following or session)
-        return not _failures
+        # One that is allowed to fail pins nothing down.
+        return not _failures or bool(item.get_closest_marker("xfail"))
 
     items = sorted(session.items, key=lambda item: (str(item.path), item.location[1] or 0, item.nodeid))
     serve(
