@@ -59,9 +59,7 @@ def as_test(trial: Trial) -> str:
     if not checks and (old.ending == new.ending or (not new.is_accident and new.kind != "raised")):
         return ""
     body = "\n".join([*lines, *checks])
-    references = sorted(
-        {(v.data[0], v.data[1].partition(".")[0]) for v in call.root.walk() if v.kind == "ref"}
-    )
+    references = sorted({(v.data[0], v.data[1].partition(".")[0]) for v in call.parts if v.kind == "ref"})
     if not all(is_name(part) for module, _ in references for part in module.split(".")):
         return ""
     if len({name for _, name in references} | {name for name, _ in given}) < len(references) + len(given):

@@ -57,9 +57,7 @@ class Trial:
 
     @property
     def _is_small(self) -> bool:
-        numbers = (
-            v.data for v in self.call.root.walk() if v.kind == "plain" and type(v.data) in (int, float)
-        )
+        numbers = (v.data for v in self.call.parts if v.kind == "plain" and type(v.data) in (int, float))
         return self.call.size < 200 and all(abs(number) <= 500 for number in numbers)
 
     @cached_property

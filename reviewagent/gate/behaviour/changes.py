@@ -135,11 +135,11 @@ class Changes:
         known = {(f.version.path, f.version.node.lineno): f for f in self.functions if f.new}
         for path in self.paths_of_values:
             visible = _visible(reach, reach, path)
+            # A call that is made on import may bear on anything in its file.
+            calls = {s.name for s in self.settings if s.is_call and s.path == path}
             before = versions(path, self.module(self.subject.base, path))
             for key, version in versions(path, self.module(self.subject.result, path)).items():
-                # A call that is made on import may bear on anything in its file.
-                used = {s.name for s in self.settings if s.is_call and s.path == path}
-                if used := used | (visible & version.names):
+                if used := calls | (visible & version.names):
                     settings = tuple(dict.fromkeys(s for name in sorted(used) for s in reach[name]))
                     if function := known.get((path, version.node.lineno)):
                         function.settings = settings

@@ -258,7 +258,7 @@ class Comparer:
             for seed in outer
             if not has_result
             or seed in self._needs_site
-            or any(v.kind in ("live", "after") for v in seed.made.root.walk())
+            or any(v.kind in ("live", "after") for v in seed.made.parts)
         }
         groups: list[list[Script]] = []
         for test in [test for test in tests if test in involved][:_MOST_SCRIPTS]:
@@ -286,7 +286,7 @@ class Comparer:
 
     def _add_telling_texts(self, hints: Hints, starts: list[Trial]) -> None:
         """Those that an edited regular expression takes otherwise than before."""
-        values = (value for trial in starts for value in trial.call.root.walk() if value.kind == "plain")
+        values = (value for trial in starts for value in trial.call.parts if value.kind == "plain")
         texts = [value.data[:120] for value in values if type(value.data) is str][:40]
         for old, new in hints.patterns:
             near = [*samples(old, 20), *samples(new, 20)] or ["a"]

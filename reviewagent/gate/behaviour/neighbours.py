@@ -48,7 +48,7 @@ class Neighbours:
         self._donors: dict[object, list[Value]] = {}
         roots = [*hints.usage.calls[:300], *(call.root for call in starts if call.root.kind == "steps")]
         for slot in (slot for root in roots for slot in slots(root)):
-            if not any(part.kind == "live" for part in slot.value.walk()):
+            if not slot.value.has_live_part:
                 role = slot.role or (slot.value.kind == "call" and slot.value.data)
                 self._donors.setdefault(role, []).extend([slot.value] if role else [])
 
@@ -223,17 +223,16 @@ class Neighbours:
 
     def _of_surroundings(self, trial: Trial) -> Iterator[Call]:
         call = trial.call
-        names = [
-            name
-            for name in (*self._hints.variables, *trial.old.variables, *trial.new.variables)
-            if is_name(name)
-        ]
-        others = [replace(call, times=2)] * (call.root.kind != "steps")
-        others.append(replace(call, root=with_texts(call.root, lambda text: text[:1])))
-        others.append(replace(call, root=with_numbers(call.root, 0)))
-        for value in ("a", "", "1", "0", *self._hints.texts[:8]):
-            for name in list(dict.fromkeys(names))[:6]:
-                if "\0" not in value:
-                    yield replace(call, variables=((name, value),), is_unusual=True)
-            yield from others
-            others = []
+        asked = dict.fromkeys((*self._hints.variables, *trial.old.variables, *trial.new.variables))
+        names = list(filter(is_name, asked))[:6]
+
+        def with_variables(*values: str) -> Iterator[Call]:
+            pairs = ((name, value) for value in values if "\0" not in value for name in names)
+            return (replace(call, variables=(pair,), is_unusual=True) for pair in pairs)
+
+        yield from with_variables("a")
+        if call.root.kind != "steps":
+            yield replace(call, times=2)
+        yield replace(call, root=with_texts(call.root, lambda text: text[:1]))
+        yield replace(call, root=with_numbers(call.root, 0))
+        yield from with_variables("", "1", "0", *self._hints.texts[:8])

@@ -81,7 +81,7 @@ def difference(each: Confirmed, changes: Changes, usage: Usage) -> Difference:
         ),
         proof=as_test(trial) if each.stands_alone else "",
     )
-    texts = (v.data for v in trial.call.root.walk() if v.kind == "plain" and isinstance(v.data, str | bytes))
+    texts = (v.data for v in trial.call.parts if v.kind == "plain" and isinstance(v.data, str | bytes))
     return Difference(
         finding,
         name,

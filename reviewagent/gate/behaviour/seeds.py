@@ -39,7 +39,7 @@ class Seed:
 
     @cached_property
     def has_plain_argument(self) -> bool:
-        return any(v.kind == "plain" or (v.kind == "live" and v.data[2]) for v in self.made.root.walk())
+        return any(v.kind == "plain" or (v.kind == "live" and v.data[2]) for v in self.made.parts)
 
     @cached_property
     def size(self) -> float:

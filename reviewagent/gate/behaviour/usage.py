@@ -72,9 +72,7 @@ class Usage:
         callee = call.children[0]
         self._add(self.by_class, name, callee.children[0])
         step, known = call.with_child(0, callee.with_child(0, Value("it"))), self.methods.setdefault(name, {})
-        is_usable = (
-            is_outermost and call.kind == "call" and not any(part.kind == "live" for part in step.walk())
-        )
+        is_usable = is_outermost and call.kind == "call" and not step.has_live_part
         if is_usable and sum(other.data == step.data for other in known.values()) < 3:
             known.setdefault(source(step, "run"), step)
 
@@ -82,9 +80,7 @@ class Usage:
     def _add(table: dict[str, dict[str, Value]], name: str, value: Value) -> None:
         known = table.setdefault(name, {})
         is_other_kind = all(type_of(other) != type_of(value) for other in known.values())
-        if (len(known) < _MOST_A_NAME or is_other_kind) and not any(
-            part.kind == "live" for part in value.walk()
-        ):
+        if (len(known) < _MOST_A_NAME or is_other_kind) and not value.has_live_part:
             known.setdefault(source(value, "run"), value)
 
 

@@ -55,6 +55,10 @@ class Value(NamedTuple):
     def is_only_a_look(self) -> bool:
         return self.data == ("", "") and self.children[0].kind == "seen" and not self.children[0].data
 
+    @property
+    def has_live_part(self) -> bool:
+        return any(part.kind == "live" for part in self.walk())
+
     def walk(self) -> list[Value]:
         found = [self]
         for value in found:
@@ -273,7 +277,7 @@ class Call:
 
     @cached_property
     def is_live(self) -> bool:
-        return any(value.kind == "live" for value in self.parts)
+        return self.root.has_live_part
 
     @cached_property
     def may_be_slow(self) -> bool:

@@ -143,7 +143,7 @@ class Variants:
                 )
 
     def _other_arguments(self, call: Value) -> Iterator[Variant]:
-        """One of several alike less or more, a keyword by a name of the diff's, and another class."""
+        """Without one of several alike, with a keyword by a name of the diff's, or of another class."""
         for at, label in enumerate(call.labels):
             if label[-1:] != "=" and call.labels[at + 1 : at + 2] == (label,) and call.data:
                 yield Variant(call.without_label(at), True)
@@ -167,7 +167,7 @@ class Variants:
     def _numbers(self, number: float, call: Call) -> Iterator[float]:
         kind = type(number)
         near = [*self._hints.numbers]
-        for part in call.root.walk():
+        for part in call.parts:
             if part.kind == "plain" and type(part.data) in (int, float, str, bytes):
                 near.append(len(part.data) if isinstance(part.data, str | bytes) else part.data)
             elif part.kind in (*COLLECTIONS, "dict"):
