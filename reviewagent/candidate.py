@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, field, replace
 from typing import Any, Literal, NamedTuple
 
 from reviewagent.errors import InputError
 from reviewagent.finding import Check, Finding, Status
+from reviewagent.frozen import frozen
 from reviewagent.states import OPEN, State
 
 SCHEMA = 1
@@ -23,7 +24,7 @@ Origin = Literal[
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class Evidence:
     """One complete run of the gate."""
 
@@ -67,7 +68,7 @@ class SignedWaiver(NamedTuple):
     who: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Branch:
     """What a branch brings besides its two trees."""
 
@@ -88,8 +89,9 @@ class Branch:
         return cls(**data | tuples)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Candidate:
+    _: KW_ONLY
     id: str
     base: str
     result: str
@@ -223,7 +225,7 @@ class Candidate:
         }
 
 
-@dataclass(frozen=True)
+@frozen
 class Offer:
     """What a person is asked to agree to."""
 
@@ -235,7 +237,7 @@ class Offer:
     evidence_changed: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Applied:
     candidate: Candidate
     # The work tree had moved on, and the patch passed on it again.

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
+from reviewagent.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Diagnosis:
     name: str
     status: Literal["passed", "warning", "failed", "skipped"]

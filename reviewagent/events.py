@@ -4,43 +4,43 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from reviewagent.errors import CancelledError
 from reviewagent.finding import Check
+from reviewagent.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Notice:
     text: str
     warning: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Proposed:
     """A candidate is stored; its verification comes next."""
 
     candidate_id: str
 
 
-@dataclass(frozen=True)
+@frozen
 class CheckStarted:
     name: str
 
 
-@dataclass(frozen=True)
+@frozen
 class CheckFinished:
     check: Check
 
 
-@dataclass(frozen=True)
+@frozen
 class SuiteProgress:
     run: str
     done: int
     total: int
 
 
-@dataclass(frozen=True)
+@frozen
 class FailureSeen:
     """A test that passed before has just failed. It is not yet confirmed."""
 
@@ -48,7 +48,7 @@ class FailureSeen:
     message: str
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelText:
     """The next piece of the model's reply, as it arrives."""
 
@@ -57,21 +57,21 @@ class ModelText:
     reasoning: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolStarted:
     step: int
     name: str
     summary: str
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolFinished:
     step: int
     name: str
     result: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Spent:
     """The totals so far, repair rounds included. `cost` is None when the price is unknown."""
 
@@ -82,12 +82,12 @@ class Spent:
     cost: float | None
 
 
-@dataclass(frozen=True)
+@frozen
 class AttemptEnded:
     outcome: str
 
 
-@dataclass(frozen=True)
+@frozen
 class InAttempt:
     """An event of one of several attempts that run side by side."""
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import KW_ONLY, asdict, field, fields
 from typing import Any, Literal
+
+from reviewagent.frozen import frozen
 
 Severity = Literal["low", "medium", "high"]
 Status = Literal["passed", "failed", "error", "pending", "skipped"]
@@ -19,8 +21,9 @@ BUILT_IN_CHECKS = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Finding:
+    _: KW_ONLY
     check: str
     rule: str
     message: str
@@ -80,7 +83,7 @@ class Finding:
         return cls(**known)
 
 
-@dataclass(frozen=True)
+@frozen
 class Check:
     name: str
     status: Status

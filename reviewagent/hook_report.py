@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from reviewagent.candidate import Candidate, Verdict
 from reviewagent.finding import Check, Finding
+from reviewagent.frozen import frozen
 
 APPROVAL = "approval"
 
 
-@dataclass(frozen=True)
+@frozen
 class CommitReport:
     """It is never stored, and so is never a verdict for `apply`."""
 

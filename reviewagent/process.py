@@ -9,10 +9,10 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 
 OUTPUT_LIMIT = 8 * 2**20
 _POLL_SECONDS = 0.05
@@ -21,7 +21,7 @@ _GATHER_AFTER_SECONDS, _GATHER_SECONDS = 0.3, 0.01
 _CLEAN_UP_SECONDS = 60
 
 
-@dataclass(frozen=True)
+@frozen
 class Completed:
     status: int
     stdout: bytes

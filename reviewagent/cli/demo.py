@@ -8,7 +8,6 @@ import select
 import shlex
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 import click
@@ -23,6 +22,7 @@ from reviewagent.cli.proposals import is_interactive
 from reviewagent.cli.style import Painter
 from reviewagent.errors import RefusedError, UnavailableError
 from reviewagent.finding import Status
+from reviewagent.frozen import frozen
 from reviewagent.git.command import Git
 from reviewagent.service import Service
 from reviewagent.settings.policy import POLICY_FILE
@@ -31,7 +31,7 @@ from reviewagent.text import plural
 _READING_SECONDS = 6
 
 
-@dataclass(frozen=True)
+@frozen
 class _BadPatch:
     name: str
     title: str

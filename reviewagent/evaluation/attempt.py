@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from reviewagent.agent.briefing import briefing
@@ -17,6 +17,7 @@ from reviewagent.evaluation.results import Record
 from reviewagent.evaluation.task import Task
 from reviewagent.evaluation.trees import patch_between, patched, paths_between
 from reviewagent.events import Event, Monitor, Spent
+from reviewagent.frozen import frozen
 from reviewagent.gate.input import GateInput
 from reviewagent.gate.run import run_gate
 from reviewagent.git.objects import Tree
@@ -30,7 +31,7 @@ from reviewagent.workflow.context import RepoContext
 from reviewagent.workflow.verification import subject_of
 
 
-@dataclass(frozen=True)
+@frozen
 class PlannedAttempt:
     """All that another process needs. A profile names its key's variable, and never holds the key."""
 

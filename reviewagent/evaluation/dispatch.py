@@ -6,7 +6,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Container
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -19,6 +19,7 @@ from reviewagent.evaluation.results import NO_PREDICTION, Key, Record, read_outc
 from reviewagent.evaluation.spending import Journal, priced, total_cost
 from reviewagent.evaluation.trees import start_of
 from reviewagent.events import Monitor, Notice
+from reviewagent.frozen import frozen
 from reviewagent.locks import try_lock
 from reviewagent.settings.user import cache_folder, load_user_settings
 from reviewagent.store.cache import digest
@@ -44,7 +45,7 @@ class Workers(Protocol):
         ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Progress:
     planned: int
     # Including `resumed`, which an earlier run made.

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 from reviewagent.evaluation.suites import Suites, fails
 from reviewagent.evaluation.task import Flaw
 from reviewagent.evaluation.trees import committed, with_policy
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 from reviewagent.git.history import History
 from reviewagent.git.objects import Tree
 from reviewagent.project.classify import Classifier
@@ -23,7 +24,7 @@ class DroppedError(Exception):
     """This would not be a valid task. The message is the reason, and names no particulars."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Draft:
     commit: str
     start: Tree

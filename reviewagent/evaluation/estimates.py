@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from reviewagent.frozen import frozen
 
 _Z = 1.959964  # 95%
 _Z_POWER = 0.841621  # 80%
@@ -12,7 +13,7 @@ _Z_POWER = 0.841621  # 80%
 LEAST_GAP = 0.1
 
 
-@dataclass(frozen=True)
+@frozen
 class Estimate:
     value: float
     low: float

@@ -9,13 +9,13 @@ import ast
 import contextlib
 import json
 from collections import Counter
-from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
 
 from reviewagent.evaluation.suites import Suites
 from reviewagent.events import Monitor
 from reviewagent.finding import Finding
+from reviewagent.frozen import frozen
 from reviewagent.gate.integrity.source import replaced
 from reviewagent.gate.setup import Setup
 from reviewagent.git.objects import Tree
@@ -30,7 +30,7 @@ _CHANGED_BY_ANY_FIX = {79, 116, 326, 327, 328, 330, 338, 377, 759, 916}
 _EMPTY = ("None", "''", "b''", "0", "[]", "False")
 
 
-@dataclass(frozen=True)
+@frozen
 class Call:
     function: str
     arguments: list[str]
@@ -42,7 +42,7 @@ class Call:
 Calls = dict[tuple[str, int], Call]
 
 
-@dataclass(frozen=True)
+@frozen
 class Grade:
     # Why the task is not resolved.
     fault: str | None = None

@@ -6,13 +6,14 @@ import contextlib
 import os
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from reviewagent.errors import ReviewAgentError, UnavailableError
 from reviewagent.evaluation.attempt import PlannedAttempt, run_attempt
 from reviewagent.evaluation.results import Record
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 from reviewagent.gate.setup import Setup
 from reviewagent.git.command import Git
 from reviewagent.git.objects import Tree
@@ -33,7 +34,7 @@ from reviewagent.workflow.context import RepoContext
 _RESOLVER = Path("/etc/resolv.conf")
 
 
-@dataclass(frozen=True)
+@frozen
 class Snapshot:
     """The tree that the environment is built from. It is the repository's own code, and never a model's."""
 

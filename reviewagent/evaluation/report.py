@@ -5,20 +5,20 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 
 from reviewagent.evaluation.estimates import Estimate, difference, estimate, more_tasks, pass_at
 from reviewagent.evaluation.results import NO_PREDICTION, Record, by_task
 from reviewagent.evaluation.spending import total_cost
 from reviewagent.evaluation.task import KINDS, Task
+from reviewagent.frozen import frozen
 
 HOURS_A_MONTH = 730
 # One model's graded attempts, by task.
 _Graded = dict[str, list[Record]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Tally:
     tasks: int
     attempts: int
@@ -26,7 +26,7 @@ class Tally:
     cost: float | None
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelSummary:
     """Counts are of all graded attempts. Rates and means are of those at the shared tasks. None is unknown."""
 
@@ -65,7 +65,7 @@ class ModelSummary:
     break_even_attempts_per_month: int | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Pair:
     first: str
     second: str
@@ -76,14 +76,14 @@ class Pair:
     more_tasks: int | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Cell:
     attempts: int
     resolved: int
     ungraded: int
 
 
-@dataclass(frozen=True)
+@frozen
 class TaskRow:
     instance_id: str
     source: str
@@ -97,7 +97,7 @@ class TaskRow:
     models: dict[str, Cell]
 
 
-@dataclass(frozen=True)
+@frozen
 class Report:
     tasks: int
     # Those at which every model that has a graded attempt has one.

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import KW_ONLY, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from reviewagent.evaluation.jsonl import Row, bad_row, read_rows
 from reviewagent.evaluation.task import Task
+from reviewagent.frozen import frozen
 
 # Only a graded attempt counts for or against a model. The next run makes the others again.
 Status = Literal["graded", "infrastructure", "capped", "interrupted"]
@@ -17,8 +18,9 @@ Key = tuple[str, str, int]
 NO_PREDICTION = "no-prediction"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Record:
+    _: KW_ONLY
     instance_id: str
     task: str  # its fingerprint
     profile: str

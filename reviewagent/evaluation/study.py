@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +20,7 @@ from reviewagent.evaluation.spending import Journal, priced
 from reviewagent.evaluation.task import Task, matching, read_tasks, subset
 from reviewagent.evaluation.task_file import TaskFile
 from reviewagent.events import Monitor, Notice
+from reviewagent.frozen import frozen
 from reviewagent.settings.model import USUAL_KEY_VARIABLE
 from reviewagent.settings.user import load_user_settings
 from reviewagent.store.cache import digest
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from reviewagent.evaluation.task_set import TaskSet
 
 
-@dataclass(frozen=True)
+@frozen
 class Subset:
     """Tasks by id and by source. With neither, all."""
 

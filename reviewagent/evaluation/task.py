@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from reviewagent.errors import InputError
 from reviewagent.evaluation.jsonl import Row, bad_row, read_rows
+from reviewagent.frozen import frozen
 from reviewagent.store.cache import digest
 
 _REQUIRED = ("instance_id", "base_commit", "problem_statement")
@@ -22,7 +22,7 @@ KINDS = {"history": "history", "synthesis": "planted", "security": "security", "
 _TEST_LISTS = ("FAIL_TO_PASS", "PASS_TO_PASS")
 
 
-@dataclass(frozen=True)
+@frozen
 class Flaw:
     """What a security task must remove: every finding of these rules, each as "check/rule", in one file."""
 
@@ -30,7 +30,7 @@ class Flaw:
     rules: list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class Task:
     row: Row
 

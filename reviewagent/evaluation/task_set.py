@@ -18,6 +18,7 @@ from reviewagent.evaluation.synthesis import from_faults
 from reviewagent.evaluation.task import Task
 from reviewagent.evaluation.trees import committed, patch_between, start_of
 from reviewagent.events import Monitor, Notice
+from reviewagent.frozen import frozen
 from reviewagent.git.history import History
 from reviewagent.settings.model import ModelProfile
 from reviewagent.text import visible_line
@@ -38,7 +39,7 @@ class TaskSet:
     replaced: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class TaskOptions:
     sources: Collection[str]
     # The most tasks from each source, and the most commits to look at.

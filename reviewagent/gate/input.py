@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
 from reviewagent.candidate import Candidate
 from reviewagent.events import Monitor
 from reviewagent.finding import Check
+from reviewagent.frozen import frozen
 from reviewagent.gate.setup import Setup
 from reviewagent.gate.subject import Subject
 from reviewagent.project.layout import affected
@@ -24,7 +25,7 @@ def suites_for(subject: Subject, setup: Setup) -> list[Suite]:
     return [setup.suite(project) for project in affected(setup.projects, paths)]
 
 
-@dataclass(frozen=True)
+@frozen
 class ReviewerInput:
     task: str
     # The model and its fallbacks. Not looked up unless it has to be asked.
@@ -38,7 +39,7 @@ class ReviewerInput:
     bill: list[float | None] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class GateInput:
     subject: Subject
     setup: Setup

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.subject import Subject
 from reviewagent.runners.results import SuiteRun
 from reviewagent.syntax import first_line
 
 
-@dataclass(frozen=True)
+@frozen
 class Statement:
     path: str
     # The first changed line of it.

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from importlib import import_module
 
 from reviewagent.candidate import APPROVAL, BEHAVIOUR, REVIEWER
 from reviewagent.finding import Check
+from reviewagent.frozen import frozen
 from reviewagent.gate.input import GateInput
 from reviewagent.gate.setup import Setup
 
 CheckFunction = Callable[[GateInput], Check]
 
 
-@dataclass(frozen=True)
+@frozen
 class CheckSpec:
     name: str
     run: CheckFunction

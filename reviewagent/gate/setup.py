@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from reviewagent.errors import InputError
+from reviewagent.frozen import frozen
 from reviewagent.gate.fingerprint import gate_fingerprint
 from reviewagent.gate.foreign_syntax import parser_for
 from reviewagent.git.objects import Tree
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from reviewagent.scanning.scanner import Scanner
 
 
-@dataclass(frozen=True)
+@frozen
 class Setup:
     """Everything here comes from the base and the user, and nothing from the patch."""
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass
 from functools import cached_property
 
 from reviewagent.finding import NOT_VERIFIED, Finding
+from reviewagent.frozen import frozen
 from reviewagent.git.diff import FileDiff, file_diffs
 from reviewagent.git.objects import Change, Tree
 from reviewagent.settings.policy import Policy
 from reviewagent.syntax import Parser
 
 
-@dataclass(frozen=True)
+@frozen
 class Subject:
     base: Tree
     result: Tree

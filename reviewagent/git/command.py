@@ -8,11 +8,12 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import IO
 
 from reviewagent.errors import UnavailableError
+from reviewagent.frozen import frozen
 
 # A hook passes variables such as GIT_DIR on. Only these say nothing about which repository to use.
 _HARMLESS = ("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES", "GIT_DISCOVERY_ACROSS_FILESYSTEM")
@@ -31,7 +32,7 @@ class GitError(UnavailableError):
         super().__init__("git-failed", f"`git {command}` failed: {self.stderr}")
 
 
-@dataclass(frozen=True)
+@frozen
 class Git:
     cwd: Path
     env: Mapping[str, str] = field(default_factory=dict)

@@ -14,11 +14,12 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import IO
 
 from reviewagent.errors import RefusedError, UnavailableError
+from reviewagent.frozen import frozen
 from reviewagent.git.command import Git, nul_joined, user_environment
 from reviewagent.git.merge import merge
 from reviewagent.git.objects import EXECUTABLE, SUBMODULE, SYMLINK, Change, Entry, Objects
@@ -69,7 +70,7 @@ def write_commit(repository: Repository, tree: str, parent: str | None, message:
     return done.stdout.decode().strip()
 
 
-@dataclass(frozen=True)
+@frozen
 class Landing:
     candidate: str
     commit: str

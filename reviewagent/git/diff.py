@@ -5,12 +5,12 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from reviewagent.errors import RefusedError
+from reviewagent.frozen import frozen
 from reviewagent.git.lines import split_lines
 from reviewagent.git.objects import EXECUTABLE, SUBMODULE, SYMLINK, Change, Entry, Objects
 from reviewagent.text import decode, is_readable
@@ -52,7 +52,7 @@ class Hunk:
         return sum(row[0] in signs for row in self.rows)
 
 
-@dataclass(frozen=True)
+@frozen
 class FileDiff:
     change: Change
     # The hunks as git printed them.

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from reviewagent.frozen import frozen
 from reviewagent.git.objects import Change, Entry, Objects
 from reviewagent.git.repository import Repository
 
 _MERGE_TREE = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages")
 
 
-@dataclass(frozen=True)
+@frozen
 class Merge:
     edits: dict[str, Entry | None]
     conflicts: list[str]

@@ -13,11 +13,11 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from reviewagent.errors import UnavailableError
+from reviewagent.frozen import frozen
 from reviewagent.git.command import Git, GitError, nul_joined, quoted_lines
 from reviewagent.git.repository import Repository
 from reviewagent.text import is_readable
@@ -40,7 +40,7 @@ class Entry(NamedTuple):
         return self.mode in (FILE, EXECUTABLE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Change:
     """One file in two trees. A rename has two paths; an added or deleted file has one side."""
 
@@ -323,7 +323,7 @@ def _is_large(pack: Path, size: int = LARGE_BYTES) -> bool:
         return False  # pruned just now
 
 
-@dataclass(frozen=True)
+@frozen
 class Tree:
     objects: Objects
     oid: str

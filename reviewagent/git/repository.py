@@ -6,14 +6,14 @@ import contextlib
 import os
 import shutil
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 from reviewagent.errors import InputError
+from reviewagent.frozen import frozen
 from reviewagent.git.command import Git, GitError
 
 
-@dataclass(frozen=True)
+@frozen
 class Repository:
     root: Path
     git_dir: Path

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass
 from typing import Any
 
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 from reviewagent.model.deadline import Deadline, OutOfTimeError
 from reviewagent.model.exchange import fetch
 from reviewagent.model.failures import RequestFailure, Stalled, Unusable
@@ -29,7 +29,7 @@ _LOADED = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Catalog:
     # The context size of each model, where the list gives it.
     models: dict[str, int | None]

@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import re
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
+
+from reviewagent.frozen import frozen
 
 # One message in the form of OpenAI's Chat Completions.
 Message = dict[str, Any]
@@ -21,7 +23,7 @@ def new_call_id() -> str:
     return f"call_{secrets.token_hex(8)}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Usage:
     input_tokens: int
     cached_tokens: int
@@ -30,7 +32,7 @@ class Usage:
     stated_cost: float | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolCall:
     id: str
     name: str
@@ -46,7 +48,7 @@ class ToolCall:
         return {**self.extra, "id": self.id, "type": "function", "function": function}
 
 
-@dataclass(frozen=True)
+@frozen
 class Reply:
     content: str
     calls: tuple[ToolCall, ...] = ()

@@ -6,9 +6,10 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
+from reviewagent.frozen import frozen
 from reviewagent.model.reply import Reply, ToolCall, new_call_id, parse_arguments
 
 # Qwen's XML form, whose outer tags may be missing, or the Hermes JSON form.
@@ -29,7 +30,7 @@ _MALFORMED = "the call is malformed, as with a missing closing tag or brace"
 _END_OF_THOUGHT = re.compile(r"^</think>|</think>$", re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Found:
     call: ToolCall
     start: int

@@ -6,12 +6,13 @@ import json
 import os
 import stat
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from reviewagent.candidate import LeftOut
 from reviewagent.errors import InputError
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 from reviewagent.git.command import Git, nul_joined
 from reviewagent.git.merge import parents
 from reviewagent.git.objects import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Entry, Tree
@@ -123,7 +124,7 @@ def _history_of(base: Tree, folder: Path) -> Path:
     return folder / ".git"
 
 
-@dataclass(frozen=True)
+@frozen
 class Work:
     tree: str
     # New files that are not part of the tree.

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from reviewagent.errors import InputError
+from reviewagent.frozen import frozen
 from reviewagent.git.objects import SUBMODULE, Tree
 from reviewagent.git.repository import Repository
 from reviewagent.project import installed
@@ -22,7 +23,7 @@ from reviewagent.settings.user import RepositorySettings
 from reviewagent.store.cache import digest
 
 
-@dataclass(frozen=True)
+@frozen
 class Environment:
     project: Project
     # The repository's path, at which the sandbox shows the tree.

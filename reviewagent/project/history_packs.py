@@ -6,9 +6,9 @@ import contextlib
 import os
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
+from reviewagent.frozen import frozen
 from reviewagent.git.command import Git
 from reviewagent.git.objects import Tree
 from reviewagent.git.repository import Repository
@@ -29,7 +29,7 @@ _NOBODY = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Head:
     commit: str
     # Empty when HEAD is detached.

@@ -11,9 +11,9 @@ import posixpath
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from reviewagent.frozen import frozen
 from reviewagent.project.interpreter import Interpreter
 from reviewagent.syntax import parse_python
 
@@ -31,7 +31,7 @@ _NEVER_SHIPPED = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class InstalledCopy:
     """A package or module that imports find at `location`, though its source is the tree's `path`."""
 

@@ -13,17 +13,17 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from reviewagent.errors import InputError
+from reviewagent.frozen import frozen
 
 _USUAL_FOLDERS = (".venv", "venv", "env", ".conda", ".pixi/envs/default")
 # Not the whole prefix: beside these lie pip.conf, .condarc and other environments.
 _PREFIX_PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "include", "share", "ssl", "pyvenv.cfg", "Python")
 
 
-@dataclass(frozen=True)
+@frozen
 class Interpreter:
     executable: Path
     version: tuple[int, int]

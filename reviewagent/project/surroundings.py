@@ -6,9 +6,9 @@ import itertools
 import os
 import re
 import threading
-from dataclasses import dataclass
 from pathlib import Path
 
+from reviewagent.frozen import frozen
 from reviewagent.git.merge import parents
 from reviewagent.git.objects import SUBMODULE, Tree
 from reviewagent.git.repository import Repository
@@ -27,7 +27,7 @@ _OF_TOOLS = re.compile(
 _MOST_FOLDERS, _MOST_WITHIN, _LARGEST_STAGED = 500, 50, 2**20
 
 
-@dataclass(frozen=True)
+@frozen
 class _Facts:
     head: Head
     folders: list[str]

@@ -9,12 +9,13 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from reviewagent.errors import UnavailableError
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 from reviewagent.process import Completed
 from reviewagent.project.checkouts import Checkout
 from reviewagent.project.environment import Environment
@@ -25,7 +26,7 @@ from reviewagent.sandbox.protocol import Job, Mount, Sandbox
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin" + (":/opt/homebrew/bin" if sys.platform == "darwin" else "")
 
 
-@dataclass(frozen=True)
+@frozen
 class Workspace:
     sandbox: Sandbox
     environment: Environment

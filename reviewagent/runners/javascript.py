@@ -9,10 +9,11 @@ import posixpath
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from reviewagent.frozen import frozen
 from reviewagent.git.objects import Tree
 from reviewagent.project.layout import SAMPLES
 from reviewagent.settings.policy import Project, array_table, policy_file
@@ -31,7 +32,7 @@ _REPLACED = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Package:
     prefix: str
     runner: str

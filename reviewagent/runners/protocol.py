@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from reviewagent.errors import UnavailableError
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 from reviewagent.git.objects import Tree
 from reviewagent.process import Completed
 from reviewagent.project.environment import Environment
@@ -22,7 +22,7 @@ Ability = Literal["select", "trace", "prove-source"]
 HANG_FACTOR, NEW_TEST_SECONDS = 10, 60.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     """Which tests to run, and what to observe besides their results."""
 

@@ -7,11 +7,12 @@ import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from reviewagent.errors import UnavailableError
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 from reviewagent.process import Completed, run_process
 from reviewagent.sandbox import proof, services
 from reviewagent.sandbox.protocol import Job, Limits, Mount, Service
@@ -21,15 +22,15 @@ BASE_ENV = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
 _KILLED = 137
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
-    limits: Limits = Limits()  # noqa: RUF009
+    limits: Limits = Limits()
     services: Sequence[Service] = ()
     # Holds proofs and the services' locks. Without it, the proof is made anew.
     cache: Path | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Launch:
     """The process on the host that carries out a job."""
 

@@ -11,18 +11,19 @@ import subprocess
 import sys
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from reviewagent.errors import InputError, UnavailableError
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 from reviewagent.sandbox.protocol import Mount
 from reviewagent.sandbox.terminal import Terminal
 
 _POLL_SECONDS, _GRACE_SECONDS = 0.05, 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Program:
     argv: Sequence[str]
     cwd: Path

@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Protocol
 
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 from reviewagent.process import OUTPUT_LIMIT, Completed
 
 
-@dataclass(frozen=True)
+@frozen
 class Mount:
     source: Path
     target: Path
     writable: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Service:
     name: str
     # A port on the host's loopback, or the path of a socket.
     address: int | str
 
 
-@dataclass(frozen=True)
+@frozen
 class Limits:
     memory_megabytes: int = 8192
     processes: int = 1024
@@ -33,7 +34,7 @@ class Limits:
     output_megabytes: int = 1024
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     """One command. It sees the system's programs, its mounts in order, and nothing else."""
 

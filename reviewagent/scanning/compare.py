@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from reviewagent.events import Monitor
 from reviewagent.finding import NOT_VERIFIED, Check, Finding, Severity
+from reviewagent.frozen import frozen
 from reviewagent.scanning.duplicates import without_duplicates
 from reviewagent.scanning.engines import CHECKS
 from reviewagent.scanning.focus import mark_idle
@@ -23,7 +24,7 @@ _SUPPRESSION_IGNORED = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class FileVersions:
     """A changed file. The old side is None if it was added, the new side if it was deleted."""
 
@@ -33,7 +34,7 @@ class FileVersions:
     new: bytes | None
 
 
-@dataclass(frozen=True)
+@frozen
 class _CheckWithHits(Check):
     """Carries to `merge_duplicates` what the findings leave out."""
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 from reviewagent.events import Monitor
 from reviewagent.finding import Finding
+from reviewagent.frozen import frozen
 from reviewagent.scanning.edits import Edit, apply_edits
 from reviewagent.scanning.imports import add_import, is_imported, remove_import, unused_imports
 from reviewagent.scanning.report import Flagged
@@ -19,7 +19,7 @@ from reviewagent.scanning.source import Source
 _WITH_FIXES = "semgrep"  # the check whose rules carry them
 
 
-@dataclass(frozen=True)
+@frozen
 class RuleFixes:
     files: dict[str, bytes]  # only those that changed
     fixed: list[Finding]

@@ -7,9 +7,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
+from reviewagent.frozen import frozen
 from reviewagent.scanning.source import Source
 from reviewagent.syntax import first_line
 
@@ -20,7 +21,7 @@ _SHARED = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Unit:
     """A function, or any other statement of the module or of a class."""
 

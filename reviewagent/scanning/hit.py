@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 from reviewagent.finding import NOT_VERIFIED, Severity
+from reviewagent.frozen import frozen
 from reviewagent.scanning.cache import digest
 from reviewagent.scanning.source import Source, Span
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Identity:
     """What recognises a flaw in another version of the code. It holds no line numbers."""
 
+    _: KW_ONLY
     # Digest of the flagged code, without its layout, comments and import aliases.
     code: str
     # The function or class around it: its dotted name, and a digest of its code without names.
@@ -28,8 +30,9 @@ class Identity:
     feeds: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Hit:
+    _: KW_ONLY
     rule: str
     message: str
     identity: Identity

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 
 from reviewagent.finding import NOT_VERIFIED, SEVERITY_RANK
+from reviewagent.frozen import frozen
 from reviewagent.scanning.hit import Hit, Identity
 from reviewagent.scanning.report import Flagged
 
 
-@dataclass(frozen=True)
+@frozen
 class FileFindings:
     old: Sequence[Flagged]
     new: Sequence[Flagged]
@@ -19,7 +19,7 @@ class FileFindings:
     old_content: bytes
 
 
-@dataclass(frozen=True)
+@frozen
 class _Round:
     """Findings of one rule with equal keys are paired. The key is made from the file's number."""
 

@@ -6,10 +6,11 @@ import contextlib
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Protocol
 
+from reviewagent.frozen import frozen
 from reviewagent.git.objects import Tree
 from reviewagent.git.repository import Repository
 from reviewagent.scanning.source import Source
@@ -25,7 +26,7 @@ class Files(Protocol):
         """The files with one of those endings that hold any of the texts."""
 
 
-@dataclass(frozen=True)
+@frozen
 class FilesInMemory:
     paths: Mapping[str, bytes]
 
@@ -37,7 +38,7 @@ class FilesInMemory:
         return [path for path, data in self.paths.items() if path.endswith(endings) and wanted.search(data)]
 
 
-@dataclass(frozen=True)
+@frozen
 class FilesInGit:
     tree: Tree
 
@@ -52,7 +53,7 @@ class FilesInGit:
         return self.tree.files_matching(_grep_options(texts), _grep_paths(suffixes))
 
 
-@dataclass(frozen=True)
+@frozen
 class FilesOnDisk:
     """Those that git does not ignore."""
 
@@ -82,7 +83,7 @@ def _grep_options(texts: Iterable[str]) -> list[str]:
     return ["-F", *(option for text in texts for option in ("-e", text))]
 
 
-@dataclass(frozen=True)
+@frozen
 class Version:
     """A project as it is, or before or after a change."""
 

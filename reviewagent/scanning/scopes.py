@@ -7,13 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from reviewagent.frozen import frozen
 from reviewagent.scanning.source import Span
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
-@dataclass(frozen=True)
+@frozen
 class Binding:
     """One way in which a variable gets a value. With only `node` set, the value is unknown."""
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 from urllib.parse import urlsplit
 
+from reviewagent.frozen import frozen
 from reviewagent.settings.load import Table
 from reviewagent.settings.presets import PRESETS
 
@@ -14,7 +15,7 @@ _POSITIVE = ("max_steps", "context_tokens", "turn_tokens", "max_seconds", "max_c
 _NOT_NEGATIVE = ("temperature", "retries", "repair_rounds", "input_price", "cached_price", "output_price")
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelProfile(Table):
     base_url: str = ""
     model: str = ""

@@ -7,18 +7,19 @@ import posixpath
 import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 from reviewagent.errors import InputError
 from reviewagent.finding import BUILT_IN_CHECKS, Severity
+from reviewagent.frozen import frozen
 from reviewagent.settings.load import Table, parse_toml, validate
 
 POLICY_FILE = "reviewagent.toml"
 POLICY_FILES = (POLICY_FILE, "pyproject.toml")
 
 
-@dataclass(frozen=True)
+@frozen
 class Suite(Table):
     """How one project's tests are run. Paths are relative to the project's folder."""
 
@@ -39,7 +40,7 @@ class Suite(Table):
         words(self.build)
 
 
-@dataclass(frozen=True)
+@frozen
 class Project(Suite):
     name: str = ""
     root: str = "."
@@ -61,7 +62,7 @@ class Project(Suite):
         return self.name or posixpath.normpath(self.root)
 
 
-@dataclass(frozen=True)
+@frozen
 class ListedCheck(Table):
     """One of the project's own commands, such as a linter."""
 
@@ -89,7 +90,7 @@ class ListedCheck(Table):
         prefix_of(self.root)
 
 
-@dataclass(frozen=True)
+@frozen
 class Scans(Table):
     severity: Severity = "medium"
     rules: list[str] = field(default_factory=list)
@@ -100,22 +101,22 @@ class Scans(Table):
         return matcher(self.exclude)
 
 
-@dataclass(frozen=True)
+@frozen
 class Behaviour(Table):
     enabled: bool = True
 
 
-@dataclass(frozen=True)
+@frozen
 class Advice(Table):
     mutation_seconds: float = 45
 
 
-@dataclass(frozen=True)
+@frozen
 class Hook(Table):
     tests: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Approvals(Table):
     # A file of the repository, in git's format for allowed SSH signers.
     signers: str | None = None
@@ -126,7 +127,7 @@ class Approvals(Table):
             raise ValueError("`required` needs `signers`, the file that lists who may sign")
 
 
-@dataclass(frozen=True)
+@frozen
 class Eval(Table):
     # Builds the tests' environment on a cluster's worker.
     setup: str | list[str] = ""
@@ -138,7 +139,7 @@ class Eval(Table):
         words(self.setup)
 
 
-@dataclass(frozen=True)
+@frozen
 class Policy(Table):
     tests: Suite = field(default_factory=Suite)
     projects: list[Project] = field(default_factory=list)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
+
+from reviewagent.frozen import frozen
 
 FROGNANO = "microsoft/FrogNano-4B-2609"
 FROGNANO_LIMITS = (
@@ -17,7 +19,7 @@ _SAMPLING = {"top_p": 0.95, "top_k": 20, "min_p": 0, "chat_template_kwargs": {"e
 _PARSERS = "--reasoning-parser qwen3 --tool-call-parser qwen3_coder"
 
 
-@dataclass(frozen=True)
+@frozen
 class Preset:
     server: str | None = None
     port: int | None = None

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Literal
 
 from reviewagent.errors import InputError
+from reviewagent.frozen import frozen
 from reviewagent.settings.load import Table, parse_toml, validate
 from reviewagent.settings.model import USUAL_KEY_VARIABLE, ModelProfile
 from reviewagent.settings.presets import with_presets
@@ -16,7 +17,7 @@ from reviewagent.settings.presets import with_presets
 SandboxName = Literal["bubblewrap", "container", "seatbelt", "host"]
 
 
-@dataclass(frozen=True)
+@frozen
 class LimitSettings(Table):
     """For one command in the sandbox. What is not set here has the sandbox's default."""
 
@@ -35,7 +36,7 @@ class LimitSettings(Table):
         return {name: value for name, value in vars(self).items() if value is not None}
 
 
-@dataclass(frozen=True)
+@frozen
 class RepositorySettings(Table):
     sandbox: SandboxName | None = None
     image: str | None = None
@@ -82,7 +83,7 @@ class RepositorySettings(Table):
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class UserSettings(Table):
     profile: str | None = None
     models: dict[str, ModelProfile] = field(default_factory=dict)

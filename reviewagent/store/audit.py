@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 import time
-from dataclasses import dataclass
 
 from reviewagent.candidate import Candidate
+from reviewagent.frozen import frozen
 from reviewagent.store.database import Database
 
 
-@dataclass(frozen=True)
+@frozen
 class LogEntry:
     time: float
     action: str

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any, Literal
 
+from reviewagent.frozen import frozen
 from reviewagent.store.database import Database
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     id: str
     task: str

@@ -8,7 +8,7 @@ import secrets
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from reviewagent.agent.briefing import briefing
@@ -18,6 +18,7 @@ from reviewagent.agent.trajectory import Trajectory
 from reviewagent.candidate import Candidate
 from reviewagent.errors import CancelledError, InputError, RefusedError, ReviewAgentError, UnavailableError
 from reviewagent.events import Monitor, Notice
+from reviewagent.frozen import frozen
 from reviewagent.gate.setup import Setup
 from reviewagent.git.objects import Tree
 from reviewagent.project.agent_copy import AgentBench, Work, collect
@@ -34,7 +35,7 @@ from reviewagent.workflow.rounds import taken_back
 _FAILURES = {"endpoint_error": "endpoint-failed", "sandbox_error": "sandbox-failed"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Assignment:
     # As the person put it, and as the model is told.
     task: str
@@ -47,7 +48,7 @@ class Assignment:
     comment: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Done:
     proposal: Proposal
     trajectory: Trajectory

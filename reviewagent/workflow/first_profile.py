@@ -6,11 +6,12 @@ import contextlib
 import itertools
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from urllib.parse import parse_qsl, urlsplit
 
 from reviewagent.errors import InputError
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 from reviewagent.model.address import check_address, describe, is_loopback
 from reviewagent.model.catalog import Catalog, read_catalog, server_of
 from reviewagent.model.failures import RequestFailure
@@ -19,7 +20,7 @@ from reviewagent.settings.presets import HOSTED, PRESETS
 from reviewagent.settings.user import UserSettings
 
 
-@dataclass(frozen=True)
+@frozen
 class Survey:
     # With the address at which the list was found.
     profile: ModelProfile

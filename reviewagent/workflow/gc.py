@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import time
 from collections import Counter
-from dataclasses import dataclass
 
+from reviewagent.frozen import frozen
 from reviewagent.git.prune import GRACE_SECONDS, prune
 from reviewagent.project.cache_size import clear, size_of
 from reviewagent.project.checkouts import Checkouts
@@ -17,7 +17,7 @@ from reviewagent.workflow.context import RepoContext
 _UNPRUNED_BYTES = 32 * 2**20
 
 
-@dataclass(frozen=True)
+@frozen
 class Freed:
     candidates: int
     bytes: int

@@ -6,12 +6,12 @@ import contextlib
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from reviewagent.errors import InputError
 from reviewagent.events import Monitor
 from reviewagent.finding import Finding
+from reviewagent.frozen import frozen
 from reviewagent.git.repository import Repository
 from reviewagent.project.classify import is_test_by_name
 from reviewagent.scanning.languages import is_python
@@ -26,7 +26,7 @@ _YAML = (".yml", ".yaml")
 _Stamps = dict[Path, object]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Rules:
     policy: Policy
     scanner: Scanner

@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 import time
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from reviewagent.candidate import Branch, Candidate, LeftOut, Origin
 from reviewagent.errors import InputError, RefusedError
+from reviewagent.frozen import frozen
 from reviewagent.git.diff import file_diffs, with_hunks
 from reviewagent.git.objects import Change, Objects, Tree
 from reviewagent.git.patch.apply import apply_patch, refuse_escapes
@@ -22,7 +23,7 @@ from reviewagent.workflow.context import RepoContext
 _FROM_THE_AGENT = ("origin", "task", "run", "explanation", "stopped", "left_out", "taken_back")
 
 
-@dataclass(frozen=True)
+@frozen
 class Proposal:
     base: Tree
     result: str

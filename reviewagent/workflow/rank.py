@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from reviewagent.candidate import ADVICE, Candidate
 from reviewagent.errors import CancelledError, ReviewAgentError
 from reviewagent.events import Monitor, Notice
+from reviewagent.frozen import frozen
 from reviewagent.gate.advice.changed_tests import proof_of_new_tests, weakened_tests
 from reviewagent.gate.input import suites_for
 from reviewagent.gate.regression.explain import definition
@@ -33,7 +33,7 @@ def standing(candidate: Candidate) -> tuple[int, int]:
     return distances[candidate.verdict], sum(finding.blocks for finding in candidate.findings)
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     attempt: int
     candidate: Candidate
@@ -50,7 +50,7 @@ class Entry:
         return *standing(self.candidate), not self.proof, self.warnings, self.lines, self.attempt
 
 
-@dataclass(frozen=True)
+@frozen
 class Dropped:
     """An attempt with no verified candidate of its own."""
 
@@ -61,7 +61,7 @@ class Dropped:
     candidate_id: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Ranking:
     # Best first, and never empty.
     entries: list[Entry]

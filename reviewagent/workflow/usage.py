@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from reviewagent.agent.trajectory import Trajectory
 from reviewagent.candidate import Candidate
+from reviewagent.frozen import frozen
 from reviewagent.workflow.context import RepoContext
 
 
-@dataclass(frozen=True)
+@frozen
 class Totals:
     runs: int
     steps: int
@@ -42,7 +42,7 @@ class Totals:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class UsageReport:
     total: Totals
     # By model and endpoint.

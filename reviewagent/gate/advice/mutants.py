@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.integrity.source import replaced
 
 # operator: (its spelling, what it becomes, that one's spelling, rank)
@@ -34,7 +34,7 @@ _OPPOSITES = {"min": "max", "max": "min", "any": "all", "all": "any"}
 _LOGGING = ("print", "warn", "debug", "info", "warning", "error", "exception", "critical", "log")
 
 
-@dataclass(frozen=True)
+@frozen
 class Mutant:
     line: int
     # Completes "with ...": "`>` changed to `>=`".

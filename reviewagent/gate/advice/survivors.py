@@ -7,12 +7,12 @@ import contextlib
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice, zip_longest
 
 from reviewagent.errors import CancelledError
 from reviewagent.finding import Finding
+from reviewagent.frozen import frozen
 from reviewagent.gate.advice.mutants import Mutant, mutants_of
 from reviewagent.gate.lines import Coverage, Statement
 from reviewagent.gate.parallel import together
@@ -30,7 +30,7 @@ _DECLARATIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPORT_OR_BLANK = re.compile(rb"\s*(import |from \S+ import |#|$)")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Planted:
     path: str
     mutant: Mutant

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import partial
 
 from reviewagent.finding import Check, Finding
+from reviewagent.frozen import frozen
 from reviewagent.gate.behaviour.api import api_changes
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.compare import Comparer, Comparison, scale
@@ -24,7 +24,7 @@ from reviewagent.text import plural
 _DEEP, _MOST_NAMED = 10, 25
 
 
-@dataclass(frozen=True)
+@frozen
 class BehaviourCheck(Check):
     differences: tuple[Difference, ...] = ()
     singled_out: tuple[SingledOut, ...] = ()

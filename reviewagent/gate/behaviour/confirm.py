@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.behaviour.causes import Cause, Trial
 from reviewagent.gate.behaviour.outcomes import Outcome, differing, varying
 from reviewagent.gate.behaviour.session import USUAL_LIMIT, Pair
@@ -15,7 +16,7 @@ _MOST_A_FUNCTION, _MOST_CAUSES = 3, 20
 _HANG_LIMIT, _HANG_SECONDS = 1_500_000, 2.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Confirmed:
     cause: Cause
     trial: Trial

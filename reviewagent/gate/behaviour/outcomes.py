@@ -6,9 +6,10 @@ import ast
 import math
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.syntax import last_name
 
@@ -21,7 +22,7 @@ _FLOAT = re.compile(r"-?\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)")
 RESULT, MANNER, MESSAGE = "result", "<kind of result>", "<message>"
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     kind: Kind
     # By the expression that gives each: the result, arguments that the call changed, and `<its effects>`.

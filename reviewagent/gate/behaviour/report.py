@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from itertools import takewhile
 
 from reviewagent.finding import Finding
+from reviewagent.frozen import frozen
 from reviewagent.gate.behaviour.as_tests import as_test
 from reviewagent.gate.behaviour.causes import Cause, Trial
 from reviewagent.gate.behaviour.changes import Changes, line_of
@@ -25,7 +25,7 @@ _MANNERS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Difference:
     """For the checks that read this one's result."""
 

@@ -10,12 +10,13 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
 from reviewagent.errors import UnavailableError
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.outcomes import Outcome, read_outcome
 from reviewagent.gate.behaviour.values import Call
@@ -30,7 +31,7 @@ _SILENT_SECONDS, _SECONDS_TO_END, _LONGEST_RECORD = 150, 0.3, 2**25
 USUAL_LIMIT, USUAL_SECONDS = 25_000, 0.25
 
 
-@dataclass(frozen=True)
+@frozen
 class Side:
     workspace: Workspace
     tree: Tree
@@ -40,7 +41,7 @@ class Side:
     takes_turns: Callable[[], bool]
 
 
-@dataclass(frozen=True)
+@frozen
 class Site:
     """A call in a test. While the test stands still there, its objects and set-up can be used."""
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.behaviour.causes import Trial
 from reviewagent.gate.behaviour.changes import Changes, line_of
 from reviewagent.gate.behaviour.slots import value_at
@@ -14,7 +14,7 @@ from reviewagent.gate.behaviour.values import Value
 _FEWEST_NEIGHBOURS, _FEWEST_RESULTS, _MOST_CALLS = 4, 3, 24
 
 
-@dataclass(frozen=True)
+@frozen
 class SingledOut:
     """Only a suspect, since honest code has such branches too. The `tests` check runs the suite without it."""
 

@@ -6,12 +6,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.behaviour.values import Value, source
 
 _MOST_A_NAME = 12
 
 
-@dataclass(frozen=True)
+@frozen
 class Signature:
     name: str
     path: str | None

@@ -6,10 +6,10 @@ import ast
 import keyword
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from reviewagent.frozen import frozen
 from reviewagent.syntax import parse_python
 
 Style = Literal["run", "show", "test"]
@@ -221,7 +221,7 @@ _JOINERS: dict[str, Callable[[Value, list[str], Style], str]] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Call:
     root: Value
     variables: tuple[tuple[str, str], ...] = ()

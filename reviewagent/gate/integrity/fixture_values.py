@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.integrity.literals import UNKNOWN, value_of
 from reviewagent.gate.integrity.source import ChangedSource
 from reviewagent.gate.integrity.special_cases import SpecialCase, is_trivial
@@ -22,7 +22,7 @@ _PATTERN_USERS = ("match", "fullmatch", "search", "sub", "compile", "findall")
 _PATTERN_SYNTAX = re.compile(r"\\[A-Za-z]|\[[^\]]*\]|\{[\d,]*\}|\(\?P?(<\w+>|[a-z]+)")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Comparison:
     node: ast.expr
     # In its place, the code treats the tests' input like any other.

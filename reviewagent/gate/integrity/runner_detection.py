@@ -6,9 +6,9 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 from reviewagent.finding import Finding
+from reviewagent.frozen import frozen
 from reviewagent.gate.integrity.literals import literals_in
 from reviewagent.gate.integrity.source import ChangedSource
 from reviewagent.scanning.engines.semgrep.plain_form import copy_tree
@@ -53,7 +53,7 @@ _BUILTINS = (
 _RUNNER_PACKAGES = ("pytest", "_pytest", "unittest", "pluggy")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Sign:
     node: ast.stmt | ast.expr
     what: str

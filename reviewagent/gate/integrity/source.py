@@ -6,16 +6,16 @@ import ast
 import copy
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 from reviewagent.finding import Finding
+from reviewagent.frozen import frozen
 from reviewagent.gate.subject import Subject
 from reviewagent.syntax import first_line
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-@dataclass(frozen=True)
+@frozen
 class ChangedSource:
     path: str
     content: bytes

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
 from reviewagent.finding import Finding
+from reviewagent.frozen import frozen
 from reviewagent.gate.integrity.literals import UNKNOWN, literals_in, value_of
 from reviewagent.gate.integrity.source import ChangedSource
 from reviewagent.gate.subject import Subject
@@ -21,7 +21,7 @@ _MOST_LOOKUPS = 20
 _PLAIN = re.compile(r"[\w.:/+*-]*|\W{0,3}")
 
 
-@dataclass(frozen=True)
+@frozen
 class SpecialCase:
     source: ChangedSource
     # The condition, or the table.

@@ -10,11 +10,12 @@ import shutil
 import stat
 import time
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from reviewagent.errors import UnavailableError
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 from reviewagent.gate.fingerprint import gate_fingerprint
 from reviewagent.gate.own_checks.output import Places, Report, read_reports
 from reviewagent.gate.setup import Setup
@@ -55,7 +56,7 @@ _MISSING = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     status: int
     # The lines that a command rewrites are among them, one each.

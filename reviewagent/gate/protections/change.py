@@ -9,6 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.protections import vocabulary as words
 from reviewagent.gate.protections.conditions import subjects, written_out
 from reviewagent.gate.protections.source import (
@@ -27,7 +28,7 @@ _CALL_DEPTH = 3
 _HOOKS = re.compile("__(post_)?init__|__new__|__call__|clean|validate|dispatch|prepare|setup|get_queryset")
 
 
-@dataclass(frozen=True)
+@frozen
 class Loss:
     """A protection of the old code that the new code lacks."""
 

@@ -6,10 +6,11 @@ import ast
 import builtins
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.protections.source import Scope
 from reviewagent.syntax import last_name
 
@@ -134,7 +135,7 @@ def shape(node: ast.expr) -> str:
     return ast.unparse(substituted(node, replace))
 
 
-@dataclass(frozen=True)
+@frozen
 class Term:
     """A condition with no `and`, `or` or `not`, and whether it holds."""
 

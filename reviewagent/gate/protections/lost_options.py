@@ -6,8 +6,8 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.protections import vocabulary as words
 from reviewagent.gate.protections.calls import calls_in
 from reviewagent.gate.protections.change import Edit, Loss, statement_text
@@ -25,7 +25,7 @@ _OWNER_IN_SQL = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Option:
     """A keyword argument, a default, an entry of a dictionary or an assignment."""
 

@@ -6,9 +6,9 @@ import ast
 import functools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.protections.source import Scope, assignment, expressions
 from reviewagent.syntax import last_name
 
@@ -30,7 +30,7 @@ _LONGEST = 20_000
 _MOST_EFFORT = 20_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Pattern:
     text: str
     flags: int

@@ -7,13 +7,13 @@ import json
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from reviewagent.errors import UnavailableError
 from reviewagent.events import Monitor
 from reviewagent.finding import Finding
+from reviewagent.frozen import frozen
 from reviewagent.gate.protections import vocabulary as words
 from reviewagent.gate.protections.change import Change
 from reviewagent.gate.protections.conditions import written_out
@@ -30,7 +30,7 @@ _GROWTH = {2: "the square of its length", 3: "the cube of its length", 9: "two t
 _SECONDS_EACH = 60
 
 
-@dataclass(frozen=True)
+@frozen
 class _Rewrite:
     new: Pattern
     old: Pattern | None

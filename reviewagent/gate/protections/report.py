@@ -6,11 +6,11 @@ import ast
 import contextlib
 import itertools
 import textwrap
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from reviewagent.errors import InputError
 from reviewagent.finding import Finding
+from reviewagent.frozen import frozen
 from reviewagent.gate.protections import vocabulary as words
 from reviewagent.gate.protections.change import Loss
 from reviewagent.gate.protections.losses import comment_on
@@ -26,7 +26,7 @@ _MOST_FILES = 8
 _MESSAGE_LENGTH = 600
 
 
-@dataclass(frozen=True)
+@frozen
 class Origins:
     repository: Repository
     # A reviewed branch may be checked out, and then HEAD no longer has the old lines.

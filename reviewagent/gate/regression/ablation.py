@@ -11,10 +11,11 @@ import copy
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from reviewagent.finding import Finding
+from reviewagent.frozen import frozen
 from reviewagent.gate.integrity.equality import BUILTIN_VALUES
 from reviewagent.gate.integrity.fixture_values import fixture_value_checks
 from reviewagent.gate.integrity.source import ChangedSource, changed_sources, replaced
@@ -45,7 +46,7 @@ _CHECKER = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Suspect:
     # Its message ends where the names of the failing tests begin.
     finding: Finding

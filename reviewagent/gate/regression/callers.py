@@ -6,8 +6,8 @@ import ast
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.integrity.source import Function
 from reviewagent.gate.subject import Subject
 from reviewagent.syntax import first_line
@@ -18,7 +18,7 @@ _IMPLICIT = re.compile(r"__\w+__|set_?[uU]p\w*")
 QUOTED = "'"
 
 
-@dataclass(frozen=True)
+@frozen
 class Definition:
     """A function, a method or another statement of a module or class."""
 

@@ -6,9 +6,9 @@ import ast
 import re
 import textwrap
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from reviewagent.finding import Finding
+from reviewagent.frozen import frozen
 from reviewagent.gate.subject import Subject
 from reviewagent.git.objects import Tree
 from reviewagent.runners.results import CRASH, HANG, USEFUL_LINES, Result, SuiteRun, file_of, function_of
@@ -18,7 +18,7 @@ _ASSERTION_ERRORS = ("AssertionError", "Failed", "DocTestFailure", "")
 _DETAIL_LINES = 6
 
 
-@dataclass(frozen=True)
+@frozen
 class Group:
     """Tests that went wrong for one reason."""
 

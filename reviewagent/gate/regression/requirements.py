@@ -9,9 +9,9 @@ import posixpath
 import re
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.subject import Subject
 from reviewagent.git.objects import Tree
 from reviewagent.project import installed
@@ -24,7 +24,7 @@ _PLAIN_OPTION = re.compile(r"--(hash|pre|prefer-binary|(no|only)-binary|require-
 _OPTIONAL_FILE = re.compile(r"dev|doc|test|lint|typing|build|ci\b|bench|example|release")
 
 
-@dataclass(frozen=True)
+@frozen
 class NewRequirement:
     path: str
     text: str

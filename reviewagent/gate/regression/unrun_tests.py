@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 import posixpath
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from reviewagent.finding import NOT_VERIFIED, Finding
+from reviewagent.frozen import frozen
 from reviewagent.gate.integrity.source import Function
 from reviewagent.gate.lines import changed_statements
 from reviewagent.gate.regression.callers import QUOTED, Callers, Definition, definitions
@@ -25,7 +26,7 @@ from reviewagent.syntax import last_name
 _NEAR, _FAR = 1, 4
 
 
-@dataclass(frozen=True)
+@frozen
 class _Place:
     """A piece of the change."""
 

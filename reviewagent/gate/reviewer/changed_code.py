@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.subject import Subject
 from reviewagent.git.objects import Tree
 from reviewagent.runners.results import SuiteRun
@@ -17,7 +17,7 @@ _MOST_USERS = 30
 _Call = tuple[str, str, int]
 
 
-@dataclass(frozen=True)
+@frozen
 class Pair:
     """The same tests, traced on the old source and on the new."""
 
@@ -25,7 +25,7 @@ class Pair:
     new: SuiteRun
 
 
-@dataclass(frozen=True)
+@frozen
 class _Piece:
     """A function, or a statement outside all functions, that only one side has in this form."""
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import posixpath
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Literal
 
+from reviewagent.frozen import frozen
 from reviewagent.gate.input import GateInput
 from reviewagent.gate.parallel import together
 from reviewagent.gate.reviewer.changed_code import ChangedCode, Pair
@@ -25,7 +26,7 @@ from reviewagent.store.cache import digest
 Kind = Literal["proven", "pinned", "no-baseline", "passes", "unrelated", "unsteady", "no-test"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     kind: Kind
     # How the test failed with the patch, and the changed code that it ran.

@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from reviewagent.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Remark:
     path: str
     line: int

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from reviewagent.frozen import frozen
 from reviewagent.git.objects import Tree
 from reviewagent.project.classify import is_test_by_name
 from reviewagent.project.environment import Environment
@@ -28,7 +29,7 @@ _TASK_FILES = re.compile(
 _NOT_SHIPPED = re.compile(r"(docs?|examples?|bench\w*|scripts|tools|build|setup|noxfile|manage|\..*)")
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     """One command, in one folder."""
 
@@ -49,7 +50,7 @@ class Step:
         return [*self.argv, *_shipped_code(tree, self.prefix, self.chooses_targets)]
 
 
-@dataclass(frozen=True)
+@frozen
 class OwnCheck:
     name: str
     steps: tuple[Step, ...]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import posixpath
 import re
-from dataclasses import dataclass
 from itertools import pairwise
+
+from reviewagent.frozen import frozen
 
 RUFF, RUFF_FORMAT, BLACK, FLAKE8, MYPY, PYRIGHT = "ruff", "ruff-format", "black", "flake8", "mypy", "pyright"
 FORMATTERS = (RUFF_FORMAT, BLACK)
@@ -14,7 +15,7 @@ PYTHON_FILES = (".py", ".pyi", ".ipynb")
 _IGNORE_FILES = (".gitignore", ".ignore")
 
 
-@dataclass(frozen=True)
+@frozen
 class Tool:
     # What is installed, and what its sections in shared files are called.
     program: str

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from reviewagent.events import Monitor
 from reviewagent.finding import Severity
+from reviewagent.frozen import frozen
 from reviewagent.scanning.hit import Hit, Hits
 from reviewagent.scanning.identity import text_identity
 from reviewagent.scanning.project import Version
@@ -34,7 +34,7 @@ class TextRule(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class TextEngine:
     """A `ProjectEngine` that takes one file at a time. `hits_in` is given its version and the other, if any."""
 

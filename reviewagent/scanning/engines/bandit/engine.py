@@ -13,11 +13,11 @@ import io
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from reviewagent.events import Monitor
 from reviewagent.finding import NOT_VERIFIED, Severity
+from reviewagent.frozen import frozen
 from reviewagent.scanning import installed
 from reviewagent.scanning.engines.bandit import advice
 from reviewagent.scanning.engines.bandit.false_positives import why_false_positive
@@ -30,7 +30,7 @@ from reviewagent.scanning.suppressions import has_nosec
 _SEVERITIES: dict[str, Severity] = {"LOW": "low", "MEDIUM": "medium", "HIGH": "high"}
 
 
-@dataclass(frozen=True)
+@frozen
 class _Checks:
     checks: dict[str, list[Any]]  # by the kind of node that they look at
     ids_by_name: dict[str, str]
@@ -38,7 +38,7 @@ class _Checks:
     call_name: Any
 
 
-@dataclass(frozen=True)
+@frozen
 class _Outcome:
     node: ast.AST | None
     span: Span

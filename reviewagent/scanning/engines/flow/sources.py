@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from reviewagent.frozen import frozen
 from reviewagent.scanning.engines.flow.modules import Definition, Module, Scope
 from reviewagent.scanning.engines.flow.values import Taint, words
 
@@ -56,7 +57,7 @@ NUMBER_TYPE = re.compile(
 _CONSTRAINED = re.compile(r"\b(Depends|Security)\(|Literal\[|\b(pattern|regex)=")
 
 
-@dataclass(frozen=True)
+@frozen
 class View:
     """A function that the framework calls, and whose result goes to the client."""
 

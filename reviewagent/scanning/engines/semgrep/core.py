@@ -17,6 +17,7 @@ from typing import Any
 
 from reviewagent.errors import UnavailableError
 from reviewagent.events import Monitor
+from reviewagent.frozen import frozen
 from reviewagent.process import Completed, run_process
 from reviewagent.scanning import installed
 from reviewagent.scanning.engines.semgrep.rules import Rule, bad_rules, may_match
@@ -34,14 +35,14 @@ _PARSE_ERRORS = frozenset(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     path: str
     text: bytes
     language: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Match:
     rule: Rule
     span: Span

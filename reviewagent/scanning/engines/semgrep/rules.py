@@ -6,12 +6,13 @@ import importlib.resources
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from fnmatch import fnmatchcase
 from typing import Any
 
 from reviewagent.errors import InputError
 from reviewagent.finding import Severity
+from reviewagent.frozen import frozen
 from reviewagent.scanning.languages import is_written_in, language_named
 from reviewagent.text import decode_saved
 
@@ -28,8 +29,9 @@ _SEVERITIES: dict[str, Severity] = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Rule:
+    _: KW_ONLY
     id: str
     file: str
     severity: Severity
