@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,16 +14,17 @@ from reviewagent.events import Monitor
 
 def try_lock(path: Path) -> contextlib.ExitStack | None:
     """Take the lock if it is free. It is held until the returned stack is closed."""
-    # Imported here: commands that only read take no lock, and should not pay for it.
-    from filelock import FileLock, Timeout
-
     path.parent.mkdir(parents=True, exist_ok=True)
-    held = contextlib.ExitStack()
-    try:
-        held.enter_context(FileLock(path, timeout=0, thread_local=False))
-    except Timeout:
-        return None
-    return held
+    with contextlib.ExitStack() as held:
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        held.callback(os.close, descriptor)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return None
+        # Closing is not enough: a child that is just starting has the descriptor too.
+        held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+        return held.pop_all()
 
 
 @contextlib.contextmanager

@@ -7,7 +7,9 @@ commands which only read the store start quickly.
 from __future__ import annotations
 
 import copy
+import threading
 from collections.abc import Collection, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -45,6 +47,19 @@ def model_setup(address: str, key: str | None) -> ModelSetup:
     from reviewagent.workflow.model_setup import ModelSetup
 
     return ModelSetup(address, key)
+
+
+def load_gate_early() -> None:
+    """For a command that will verify: import the gate while git prepares the change."""
+
+    def load() -> None:
+        from reviewagent.gate.fingerprint import gate_fingerprint
+
+        import_module("reviewagent.workflow.verification")
+        gate_fingerprint()
+        import_module("reviewagent.gate.regression.check")
+
+    threading.Thread(target=load).start()
 
 
 class Service:

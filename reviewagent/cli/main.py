@@ -129,6 +129,7 @@ def main() -> NoReturn:
             f"reviewagent failed unexpectedly ({error!r}). Set REVIEWAGENT_DEBUG=1 for a traceback to report."
         )
         status = _fail(UnavailableError("internal", message))
+    gc.freeze()  # or Python would search all that was imported for garbage before it exits
     sys.exit(status)
 
 

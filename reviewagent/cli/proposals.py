@@ -23,7 +23,7 @@ from reviewagent.cli.report import ranking_lines
 from reviewagent.cli.style import Painter
 from reviewagent.errors import InputError
 from reviewagent.limits import MOST_BYTES
-from reviewagent.service import Service
+from reviewagent.service import Service, load_gate_early
 from reviewagent.text import decode_saved
 
 deep_option = click.option(
@@ -35,6 +35,7 @@ reviewer_option = click.option(
 
 
 def service_for(reviewer: bool, profile: str | None = None, *, deep: bool = False) -> Service:
+    load_gate_early()
     service = open_service().with_deep_search() if deep else open_service()
     return service.with_reviewer(profile) if reviewer else service
 

@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 
-from reviewagent.candidate import REVIEWER, Evidence
+from reviewagent.candidate import BEHAVIOUR, REVIEWER, Evidence
 from reviewagent.errors import CancelledError, ReviewAgentError
 from reviewagent.events import CheckFinished, CheckStarted, Monitor
 from reviewagent.finding import Check
@@ -51,6 +51,8 @@ def run_checks(specs: Sequence[CheckSpec], gate: GateInput) -> list[Check]:
         if spec.name == TESTS or not suites:
             return contextlib.nullcontext()
         suites[0].under_way.wait(_HEAD_START_SECONDS)
+        if spec.name == BEHAVIOUR:  # it takes as long as a short suite, and makes room for a long one itself
+            return contextlib.nullcontext()
         is_long = any(suite.baseline and suite.baseline.seconds > _SHORT_SUITE_SECONDS for suite in suites)
         return spare_cores if is_long and not gate.results[TESTS].done() else contextlib.nullcontext()
 

@@ -54,11 +54,14 @@ class Setup:
 
     @cached_property
     def environments(self) -> dict[str, Environment]:
-        ignored = self.repository.ignored()
-        return {project.label: self._environment(project, ignored) for project in self.projects}
+        return {project.label: self._environment(project) for project in self.projects}
 
-    def _environment(self, project: Project, ignored: list[str]) -> Environment:
-        facts = (self.repository, self.base, project, self.settings, ignored)
+    @cached_property
+    def _ignored(self) -> list[str]:
+        return self.repository.ignored()
+
+    def _environment(self, project: Project) -> Environment:
+        facts = (self.repository, self.base, project, self.settings, self._ignored)
         if self.settings.sandbox_name == "container":
             python = image_interpreter(self.sandbox, self.settings.python or "python3", cache_folder())
             return in_image(
@@ -81,7 +84,7 @@ class Setup:
 
     @cached_property
     def _surroundings(self) -> dict[bool, Surroundings]:
-        facts = (self.repository, self.base, self.checkouts)
+        facts = (self.repository, self.base, self.checkouts, self._ignored)
         return {one_commit: Surroundings(*facts, one_commit=one_commit) for one_commit in (False, True)}
 
     def suite(self, project: Project, *, one_commit: bool = False) -> Suite:

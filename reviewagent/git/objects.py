@@ -12,7 +12,8 @@ import tempfile
 import threading
 import weakref
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -28,7 +29,8 @@ _ATTRIBUTES = "* -text -eol -crlf -filter -ident !working-tree-encoding !diff !m
 LARGE_BYTES = 8 * 2**20
 # Also as much of a file as it takes to tell text from data.
 _PIECE_BYTES = 2**16
-_KEPT_LISTINGS, _KEPT_BLOBS = 4, 512
+_KEPT_LISTINGS, _KEPT_BLOBS, _KEPT_OUTPUTS = 4, 512, 8
+_KEPT_BLOB_BYTES = 2**18
 
 
 class Entry(NamedTuple):
@@ -68,6 +70,7 @@ class Objects:
         self.git = Git(self.folder, {"GIT_DIR": str(self.folder)}, private=True)
         self._listings: dict[str, dict[str, Entry]] = {}
         self._blobs: dict[str, bytes] = {}
+        self._differences = lru_cache(_KEPT_OUTPUTS)(partial(self.git.fields, "diff-tree", "-r", "-z"))
         self._listing = threading.Lock()
         self._repository = repository
         # A partial clone lacks the files outside its sparse checkout, until they are fetched.
@@ -163,16 +166,7 @@ class Objects:
     def read(self, oid: str) -> bytes:
         return self.git.run("cat-file", "blob", oid)
 
-    def for_check(self, oid: str) -> bytes:
-        """Checks read the same few files again and again."""
-        if (content := self._blobs.get(oid)) is None:
-            if len(self._blobs) >= _KEPT_BLOBS:
-                self._blobs.clear()
-            (content,) = self.for_checks([oid])
-            self._blobs[oid] = content
-        return content
-
-    def in_pieces(self, oids: Iterable[str]) -> Iterator[tuple[int, Iterator[bytes]]]:
+    def in_pieces(self, oids: Iterable[str]) -> Generator[tuple[int, Iterator[bytes]]]:
         """Each blob's size and pieces. Those that are not read before the next blob are skipped."""
         if not (wanted := list(oids)):
             return
@@ -193,11 +187,21 @@ class Objects:
 
     def for_checks(self, oids: Sequence[str]) -> Iterator[bytes]:
         """Large data that is not text is cut to its start and its id, since no check can read it."""
-        for oid, (size, pieces) in zip(oids, self.in_pieces(oids), strict=True):
-            start = next(pieces, b"")
-            yield b"".join(
-                [start, *(pieces if size <= LARGE_BYTES or is_readable(start) else [oid.encode()])]
-            )
+        # Checks read the same few files again and again.
+        known = [self._blobs.get(oid) for oid in oids]
+        blobs = self.in_pieces([oid for oid, content in zip(oids, known, strict=True) if content is None])
+        with contextlib.closing(blobs):
+            for oid, content in zip(oids, known, strict=True):
+                if content is None:
+                    size, pieces = next(blobs)
+                    start = next(pieces, b"")
+                    rest = pieces if size <= LARGE_BYTES or is_readable(start) else [oid.encode()]
+                    content = b"".join([start, *rest])
+                    if len(self._blobs) >= _KEPT_BLOBS:
+                        self._blobs.clear()
+                    if len(oids) == 1 or size <= _KEPT_BLOB_BYTES:
+                        self._blobs[oid] = content
+                yield content
 
     def write(self, data: bytes) -> str:
         return self.git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=data)
@@ -251,8 +255,7 @@ class Objects:
         )
 
     def changes(self, base: str, result: str, *, renames: bool = False) -> list[Change]:
-        listed = self.git.fields("diff-tree", "-r", "-z", "-M" if renames else "--no-renames", base, result)
-        fields = iter(listed)
+        fields = iter(self._differences("-M" if renames else "--no-renames", base, result))
         return [_change(meta, fields) for meta in fields]
 
     def changes_of_pairs(self, pairs: Iterable[tuple[str, str]]) -> list[tuple[tuple[str, str], Change]]:
@@ -335,7 +338,7 @@ class Tree:
     def read(self, path: str | None) -> bytes | None:
         """A regular file's bytes, as `for_checks` gives them; None for anything else."""
         entry = self.entries.get(path or "")
-        return self.objects.for_check(entry.oid) if entry and entry.is_file else None
+        return b"".join(self.objects.for_checks([entry.oid])) if entry and entry.is_file else None
 
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
         entries = self.entries

@@ -34,9 +34,18 @@ class _Facts:
 
 
 class Surroundings:
-    def __init__(self, repository: Repository, base: Tree, checkouts: Checkouts, *, one_commit: bool) -> None:
+    def __init__(
+        self,
+        repository: Repository,
+        base: Tree,
+        checkouts: Checkouts,
+        ignored: list[str],
+        *,
+        one_commit: bool,
+    ) -> None:
         """With `one_commit`, git shows the base as the only commit, so that no model can look an answer up."""
         self._repository, self._base, self._one_commit = repository, base, one_commit
+        self._ignored = set(ignored)
         self._cache = checkouts.folder / "history"
         self._facts: _Facts | None = None
         self._lock = threading.Lock()
@@ -47,7 +56,7 @@ class Surroundings:
         with self._lock:
             if not self._facts:
                 head = None if self._one_commit else history_packs.users_head(self._repository)
-                folders = _folders_outside_git(self._repository)
+                folders = _folders_outside_git(self._repository, self._ignored)
                 self._facts = _Facts(head or history_packs.single_commit(self._base), folders)
             return self._facts
 
@@ -92,9 +101,8 @@ class Surroundings:
             history_packs.write_pack(writer, folder / "objects", [tree.oid, *small])
 
 
-def _folders_outside_git(repository: Repository) -> list[str]:
+def _folders_outside_git(repository: Repository, ignored: set[str]) -> list[str]:
     """Empty folders and ignored ones, without what is in them."""
-    ignored = set(repository.ignored())
     untracked = repository.git.fields("ls-files", "-z", "-o", "--exclude-standard", "--directory")
     found = []
     for top in sorted(path for path in {*ignored, *untracked} if path.endswith("/")):

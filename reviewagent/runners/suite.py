@@ -35,7 +35,7 @@ class Suite:
     environment: Environment
     surroundings: Surroundings | None = None
     baseline: SuiteRun | None = field(default=None, init=False)
-    # Set when a tree is ready and its tests are about to start.
+    # Set when a tree is ready and its whole suite is about to start.
     under_way: threading.Event = field(default_factory=threading.Event, init=False)
     _running: list[Plan] = field(default_factory=list, init=False)
 
@@ -73,7 +73,8 @@ class Suite:
     def _run(self, tree: Tree, plan: Plan, monitor: Monitor) -> SuiteRun:
         with self.checkouts.lease(tree) as checkout:
             workspace = self._workspace(checkout, tree)
-            self.under_way.set()
+            if plan.only is None:
+                self.under_way.set()
             if failure := self._build(workspace, plan, monitor):
                 return SuiteRun(stopped=failure)
             run = self._runner(tree).run(workspace, tree, plan, monitor)

@@ -10,8 +10,12 @@ class Words:
     """Matches whole words of identifiers and prose. `*` ends a stem, and `_` joins two words."""
 
     def __init__(self, listed: str) -> None:
-        choices = (word.replace("*", r"[a-z]*").replace("_", " ?") for word in listed.split())
-        self._pattern = re.compile(rf"\b(?:{'|'.join(choices)})\b")
+        self._listed = listed
+
+    @functools.cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        choices = (word.replace("*", r"[a-z]*").replace("_", " ?") for word in self._listed.split())
+        return re.compile(rf"\b(?:{'|'.join(choices)})\b")
 
     def __call__(self, *texts: str) -> bool:
         return any(self._pattern.search(_words(text)) for text in texts)

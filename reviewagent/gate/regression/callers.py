@@ -6,6 +6,7 @@ import ast
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
 
 from reviewagent.frozen import frozen
 from reviewagent.gate.integrity.source import Function
@@ -25,7 +26,12 @@ class Definition:
     node: ast.stmt
     # What other code would call it.
     names: frozenset[str]
-    mentions: frozenset[str]
+    # The code in which it names others.
+    parts: tuple[ast.AST, ...]
+
+    @cached_property
+    def mentions(self) -> frozenset[str]:
+        return _mentions(self.parts)
 
     @property
     def lines(self) -> range:
@@ -40,7 +46,7 @@ def definitions(module: ast.Module, path: str) -> Iterator[Definition]:
         if isinstance(node, ast.ClassDef):
             pending += [(node.name, member) for member in node.body]
             names, parts = {node.name}, [*node.bases, *node.decorator_list]
-            yield Definition(ast.copy_location(ast.Pass(), node), frozenset(names), _mentions(parts))
+            yield Definition(ast.copy_location(ast.Pass(), node), frozenset(names), tuple(parts))
             continue
         if isinstance(node, ast.If | ast.Try) and any(isinstance(n, Function) for n in ast.walk(node)):
             pending += [(owner, n) for n in ast.iter_child_nodes(node) if isinstance(n, ast.stmt)]
@@ -55,7 +61,7 @@ def definitions(module: ast.Module, path: str) -> Iterator[Definition]:
         else:
             stored = (n for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
             names = {name.id for name in stored} or {QUOTED + stem}
-        yield Definition(node, frozenset(names - {""}), _mentions([node]))
+        yield Definition(node, frozenset(names - {""}), (node,))
 
 
 def _mentions(parts: Collection[ast.AST]) -> frozenset[str]:

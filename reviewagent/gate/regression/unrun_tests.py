@@ -41,9 +41,10 @@ class _Place:
 
 
 class UnrunTests:
-    def __init__(self, runs: Runs, code: list[str]) -> None:
+    def __init__(self, runs: Runs, code: list[str], skips: Skips) -> None:
         """`code` are the changed source files."""
         self._runs, self._subject, self._run, self._code = runs, runs.subject, runs.b.run, code
+        self._skips = skips
         self._can_trace = runs.suite.can("trace", runs.subject.result)
         self._unrun = {
             test: result
@@ -146,16 +147,12 @@ class UnrunTests:
 
     @cached_property
     def _doubtful(self) -> list[str]:
-        subject = self._subject
-        skips = Skips(
-            ImportGraph(subject.result, subject.parse),
-            lambda path: subject.syntax(subject.result.read(path) if path.endswith(".py") else None),
-        )
-        known: dict[tuple[str, str], bool] = {}
-        for test, result in self._unrun.items():
-            if result.outcome == "skipped" and (function_of(test), result.message) not in known:
-                known[function_of(test), result.message] = skips.is_also_the_users(test, result)
-        return [t for t, result in self._unrun.items() if not known.get((function_of(t), result.message))]
+        skips = self._skips
+        return [
+            test
+            for test, result in self._unrun.items()
+            if result.outcome != "skipped" or not skips.is_also_the_users(test, result)
+        ]
 
     def _left_to(self, place: _Place, traced: SuiteRun) -> list[str]:
         """The doubtful tests that may cover `place`, unless a passing test runs it."""

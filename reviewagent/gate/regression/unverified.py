@@ -15,6 +15,7 @@ from reviewagent.git.objects import SUBMODULE
 from reviewagent.project.classify import is_test_by_name
 from reviewagent.runners.javascript import how_to_repair, is_javascript
 from reviewagent.runners.missing_access import likely_lack, next_step
+from reviewagent.runners.python.skips import Skips
 from reviewagent.runners.results import Result
 from reviewagent.syntax import bare_code, first_line
 
@@ -34,9 +35,9 @@ def _text_of(statement: ast.stmt, lines: list[bytes]) -> list[bytes]:
 
 
 class Gaps:
-    def __init__(self, runs: Runs, paths: list[str]) -> None:
+    def __init__(self, runs: Runs, paths: list[str], skips: Skips) -> None:
         """`paths` are the changed files that this project's tests answer for."""
-        self._runs, self._subject = runs, runs.subject
+        self._runs, self._subject, self._skips = runs, runs.subject, skips
         self._code = [
             path for path in paths if runs.files.kind(path) == "source" and self._changes_behaviour(path)
         ]
@@ -56,7 +57,7 @@ class Gaps:
         return not after.body or bare_code(before) != bare_code(after)
 
     def findings(self) -> list[Finding]:
-        unrun = UnrunTests(self._runs, self._code)
+        unrun = UnrunTests(self._runs, self._code, self._skips)
         lacks = list(unrun.lacking())
         if not self._code:
             return lacks

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from reviewagent.project.imports import ImportGraph, module_parts
-from reviewagent.runners.results import EXPECTED_FAILURE, Result, file_of
+from reviewagent.runners.results import EXPECTED_FAILURE, Result, file_of, function_of
 from reviewagent.syntax import first_line, last_name
 
 _CONDITIONAL = ("skipif", "skipIf", "skipUnless", "skipIfDBFeature", "skipUnlessDBFeature", "importorskip")
@@ -30,10 +30,19 @@ class Skips:
     def __init__(self, graph: ImportGraph, read: Callable[[str], ast.Module]) -> None:
         self._read = cache(read)
         self._imported = cache(lambda path: sorted(graph.reachable_from([path], directly=True)))
+        self._names_imported = cache(lambda path: _imported_names(self._read(path)))
         self._bindings = cache(self._find_bindings)
+        self._known: dict[object, bool] = {}
 
     def is_also_the_users(self, test: str, result: Result) -> bool:
         """False unless every condition that may have caused it can be read, and asks nothing of the outside."""
+        if (
+            key := (function_of(test), result.message, str(result.frames[-1:]), result.path)
+        ) not in self._known:
+            self._known[key] = self._is_fixed_skip(test, result)
+        return self._known[key]
+
+    def _is_fixed_skip(self, test: str, result: Result) -> bool:
         if result.message == EXPECTED_FAILURE:
             return True
         if result.frames:
@@ -148,7 +157,7 @@ class Skips:
         modules = [p for p in self._imported(path) if module_parts(p)[-1] == owner]
         if owner != name:
             return (within(modules) or None) if modules else []
-        if name in _imported_names(self._read(path)):
+        if name in self._names_imported(path):
             return [] if modules else within(self._imported(path))
         return [] if hasattr(builtins, name) else None
 

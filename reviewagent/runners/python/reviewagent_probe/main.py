@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import runpy
 import sys
 import threading
 import traceback
-from typing import Callable
+from typing import Callable, Iterator
 
 from . import channel, import_path
 from .channel import request
@@ -26,7 +27,8 @@ def main() -> None:
 
         arguments, finish = attach(target, arguments), lambda: None
     elif target == "pytest":
-        from . import pytest_plugin
+        with _without_collecting():
+            from . import pytest_plugin
 
         # A project's `--color=yes` would put escape codes into the messages that we read and show.
         arguments = [
@@ -71,6 +73,15 @@ def main() -> None:
     timer.daemon = True
     timer.start()
     sys.exit(status)  # type: ignore[arg-type]
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """For the runner's own modules, which stay to the end: no later search for garbage looks at them."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def _give_up_waiting(status: int) -> None:

@@ -156,9 +156,9 @@ class Recorder:
         if request["canary"] and functions and (module := functions[-1].getparent(pytest.Module)):
             # Not last: the last test answers for errors in the teardown of the session's fixtures.
             position = next(n for n, item in enumerate(items) if item.getparent(pytest.Module) is module)
-            items.insert(
-                position, pytest.Function.from_parent(module, name=request["canary"], callobj=_must_fail)
-            )
+            canary: Any = pytest.Function.from_parent(module, name=request["canary"], callobj=_must_fail)
+            canary.repr_failure = lambda info, **_: str(info.value)  # nobody reads its traceback
+            items.insert(position, canary)
         session.items[:] = items
         self._announce([item.nodeid for item in items])
         self._watch_calls()
