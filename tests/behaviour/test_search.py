@@ -281,3 +281,144 @@ def test_all():
     assert one_with(candidate, "indent") == "indent(Align.middle, 0) was 0, now 1"
     assert one_with(candidate, "is_day") == "is_day('thu') was True, now False"
     assert one_with(candidate, "Zone(").endswith(("was 0, now 1", "was 2, now 3"))
+
+
+def test_what_the_changed_lines_work_on_is_varied_where_it_stands_in_the_call(repo):
+    old = """\
+import re
+
+
+def sheets(page):
+    found = []
+    for tag, text in re.findall(r"<(\\w+)>([^<]*)</", page):
+        if tag.upper() == "STYLE":
+            found.append(_first_rule(text or None))
+    return found
+
+
+def _first_rule(text):
+    text = text or ""
+    return text.split("}")[0]
+
+
+def offset(moment):
+    return moment.tzinfo.utcoffset(moment).total_seconds()
+
+
+def label(names):
+    if isinstance(names, dict):
+        names = " ".join(names.values())
+    return names.upper()
+"""
+    tests = """\
+from datetime import datetime, timezone
+
+from shop.orders import label, offset, sheets
+
+FILLER = "<p>Some words that have nothing to do with it, and then some more.</p>"
+
+
+def test_all():
+    assert sheets(FILLER * 4 + "<style>p { color: red; margin: 0 }</style>" + FILLER * 4)
+    assert offset(datetime(2020, 5, 1, tzinfo=timezone.utc)) == 0
+    assert label("a") == "A"
+"""
+    edits = [
+        ('    text = text or ""\n', ""),
+        ("utcoffset(moment)", "utcoffset(None)"),
+        ("names.values()", "map(str.strip, names.values())"),
+    ]
+    candidate = review(repo, old, tests, *edits)
+    assert "<style></" in one_with(candidate, "sheets(")
+    assert "ZoneInfo" in one_with(candidate, "offset(")
+    assert "{" in one_with(candidate, "label(")
+
+
+def test_an_address_in_any_form_is_no_difference_and_hides_none(repo):
+    old = """\
+class Tag:
+    def __init__(self, name):
+        self.name = name.strip() if len(name) != 7 else name
+
+    def __repr__(self):
+        return f"<Tag {id(self):x}, number {id(type(self))}>"
+"""
+    tests = 'from shop.orders import Tag\n\n\ndef test_tag():\n    assert Tag("p").name == "p"\n'
+    candidate = review(repo, old, tests, (" if len(name) != 7 else name", ""))
+    assert ["): result.name was" in message for message in messages(candidate)] == [True]
+
+
+def test_a_test_may_have_replaced_the_environment_with_a_dict(repo):
+    old = "def size(options):\n    return options.size or 1\n"
+    tests = """\
+import os
+
+from shop.orders import size
+
+
+class Options:
+    def __init__(self):
+        self.size = 2
+
+
+def test_size(monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    assert size(Options()) == 2
+"""
+    assert one_with(review(repo, old, tests, (" or 1", "")), "was 1, now")
+
+
+def test_an_option_of_one_test_meets_the_objects_of_another_which_were_made_on_import(repo):
+    old = """\
+class Span:
+    def __init__(self, start=None, end=None):
+        self.__start, self.__end = start, end
+
+    def overlap(self, other, at_least=None):
+        start, end = max(self.__start, other.__start), min(self.__end, other.__end)
+        size = end - start if start <= end else None
+        if at_least is not None:
+            if size is None:
+                return None
+            return size if size >= at_least else 0
+        return size
+"""
+    tests = """\
+import pytest
+
+from shop.orders import Span
+
+
+@pytest.mark.parametrize("one, other", [(Span(5100, 5200), Span(5300, 5400))])
+def test_apart(one, other):
+    assert one.overlap(other) is None
+
+
+@pytest.mark.parametrize("one, other", [(Span(10, 40), Span(20, 30))])
+def test_at_least(one, other):
+    assert one.overlap(other, at_least=5) == 10
+"""
+    candidate = review(repo, old, tests, ("            if size is None:\n                return None\n", ""))
+    assert re.match(r"Span\(start=.*at_least=.* was None, now TypeError", one_with(candidate, "overlap"))
+
+
+def test_a_tests_object_is_as_it_was_for_each_call_that_changes_it(repo):
+    old = """\
+def add(basket, name):
+    basket.items.append(name)
+    return len(basket.items) if name != "gift" else 0
+"""
+    tests = """\
+from shop.orders import add
+
+
+class Basket:
+    def __init__(self):
+        self.items = ["tea"]
+
+
+def test_add():
+    assert add(Basket(), "jam") == 2
+"""
+    candidate = review(repo, old, tests, (' if name != "gift" else 0', ""))
+    assert messages(candidate) == ["add(<Basket>, 'gift') was 0, now 2"]

@@ -158,7 +158,7 @@ def causes(trials: list[Trial], pinned: list[Trial], changes: Changes) -> tuple[
         if best in pinned or blame.explains(pinned, best):
             continue
         # An odd argument that goes the way of a known difference only shows that one again.
-        earlier = (*pinned, *(cause.trials[0] for cause in found))
+        earlier = (*pinned, *(cause.trials[0] for cause in found if not cause.trials[0].is_slight))
         if best.call.is_unusual and any(_share_a_way(trial, best) for trial in earlier):
             continue
         function, mark = blame.place(best)

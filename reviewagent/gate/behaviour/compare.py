@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 
 from reviewagent.events import Monitor
@@ -97,6 +98,8 @@ class Comparer:
             if self._pair.start() and self._has_tests:
                 self._seeds = surveyed(self._pair, self._changes, _SURVEY_BUDGET * self._scale, self._usage)
             search.edited_tests = {seed.site.test for seed in self._seeds if seed.is_test_edited}
+            for marks in {seed.test_marks for seed in self._seeds}:
+                search.tested |= Counter(self._changes.owner_of(point, new=is_new) for is_new, point in marks)
             self._note_new_parameters()
             self._note_constants()
             self._explore_all()
@@ -111,10 +114,7 @@ class Comparer:
                 self._changes,
             )
             import_errors = self._pair.import_errors
-        found, result.pinned = causes(search.trials, pinned.trials, self._changes)
-        rest = [cause for cause in found if not pinned.has_way_of(cause.trials[0])]
-        result.pinned += len(found) - len(rest)
-        result.confirmed = confirm(rest, self._open_afresh, self._depth)
+        self._confirm(pinned)
         for function in (f for f in self._changes.functions if f.is_in_both):
             has_run, has_run_change = search.ran(function)
             if not has_run_change:
@@ -129,6 +129,18 @@ class Comparer:
         result.was_cut_short = search.was_cut_short
         result.singled_out = singled_out(search.trials, pinned.trials, self._changes)
         return result
+
+    def _confirm(self, pinned: Pinned) -> None:
+        """What does not happen again may have stood in front of a true difference, so then there is a second round."""
+        result = self._result
+        for _ in range(2):
+            found, result.pinned = causes(self._search.trials, pinned.trials, self._changes)
+            rest = [cause for cause in found if not pinned.has_way_of(cause.trials[0])]
+            result.pinned += len(found) - len(rest)
+            result.confirmed = confirm(rest, self._open_afresh, self._depth)
+            if result.confirmed or not rest:
+                return
+            self._search.forget([trial for cause in rest for trial in cause.trials[:2]])
 
     def _note_new_parameters(self) -> None:
         for key, signature in self._usage.signatures.items():
@@ -218,7 +230,7 @@ class Comparer:
             for seed in seeds
         }
         self._needs_site.update(seed for seed in seeds if lost[seed])
-        seeds = sorted(seeds, key=lambda seed: not lost[seed])
+        seeds = sorted(seeds, key=lambda seed: (not lost[seed], bool(lost[seed]) and not seed.is_outermost))
         has_result = any(t.test and t.old.has_result and t.marks for t in starts) and not any(lost.values())
         sites = [seed for seed in seeds if seed in self._needs_site][
             : (_MOST_SITES - 2 * has_result) * min(self._depth, 3)
@@ -234,19 +246,27 @@ class Comparer:
         ):
             for seed in [seed for seed in seeds if function.is_at(seed.site.code)][: 2 * self._depth]:
                 self._at_site(seed, hints, _LEAST_SHARE, function)
-        outside = max(share * (1 + has_result), _LEAST_SHARE)
+        outside, end = max(share * (1 + has_result), _LEAST_SHARE), self._pair.spent + budget
         if search.explore(self._live_pair(), None, starts, hints, outside, function) and has_result:
             return
-        share = max(share if has_result else budget / max(len(sites) + len(groups), 1), _LEAST_SHARE)
+        later = len(sites) + len(groups)
+        end = max(end, self._pair.spent + (later * share if has_result else budget))
+
+        def next_share() -> float:
+            """What one start leaves unspent goes to the others."""
+            nonlocal later
+            later -= 1
+            return max((end - self._pair.spent) / (later + 1), share, _LEAST_SHARE)
+
         first = len(search.trials)
         is_answered = any(
-            self._run_scripts(group, hints, share, function, not has_result) for group in groups
+            self._run_scripts(group, hints, next_share(), function, not has_result) for group in groups
         )
         # A crash in a test's varied steps is only a note, so it is sought in the test's own call too.
         if is_answered and not any(t.old.has_result and t.new.is_accident for t in search.trials[first:]):
             return
         for at, seed in enumerate(sites):
-            if self._at_site(seed, hints, share, function, may_go_on=not (at or has_result or groups)):
+            if self._at_site(seed, hints, next_share(), function, may_go_on=not (at or has_result or groups)):
                 return
 
     def _script_groups(self, seeds: list[Seed], has_result: bool) -> list[list[Script]]:

@@ -13,6 +13,7 @@ from reviewagent.gate.behaviour.definitions import Function
 
 # The share of the turns for calls that miss the change: once all of it has been reached, and before.
 _AWAY_SHARE, _AWAY_SHARE_WHILE_UNREACHED = 0.08, 0.25
+_ENOUGH_MARKS = 12
 
 
 class Corpus:
@@ -90,7 +91,10 @@ class Corpus:
         closest = max(map(self.closeness, away), default=0)
         weights = [self._weight(t) * 0.5 ** min(closest - self.closeness(t), 6) for t in away]
         found = chance.choices(away, weights, k=apart) if away else []
-        found += chance.choices(near, list(map(self._weight, near)), k=count - apart) if near else []
+        # A call that only brushes the change, as where a variable is set up, is little better than a miss.
+        most = min(max((len(self.marks(t)) for t in near), default=0), _ENOUGH_MARKS)
+        weights = [self._weight(t) * max(min(2 * len(self.marks(t)) / most, 1) ** 2, 0.1) for t in near]
+        found += chance.choices(near, weights, k=count - apart) if near else []
         chance.shuffle(found)
         return found
 
@@ -111,7 +115,7 @@ class Corpus:
         rarity += (1 + min((self._passes[mark] for mark in marks), default=1e9)) ** -0.5
         return float(
             rarity
-            * (1 + min(len(marks), 12) / 8)
+            * (1 + min(len(marks), _ENOUGH_MARKS) / 8)
             * (2 if trial.old.digest != trial.new.digest else 1)
             * (0.4 if trial.call.is_unusual else 1)
             * (0.5 if trial.old.error else 1)

@@ -17,9 +17,10 @@ from reviewagent.syntax import last_name
 
 _MOST_TEXTS, _MOST_NUMBERS = 40, 16
 _TYPES = {"bytes", "str", "float", "bool", "tuple", "set", "dict", "Decimal", "datetime", "date", "Path"}
-# Text at the edge of what these methods of `str` do.
+# Text at the edge of what these functions, and methods of `str`, do.
 _EDGE_CASES = {
     ("strip", "lstrip", "rstrip", "isspace"): ("\xa0", "\n", " "),
+    ("int", "float", "Decimal"): ("1", "-1", "1.5"),
     ("splitlines",): ("\r", "\x0c"),
     ("isdigit", "isdecimal", "isnumeric"): ("²", "٣"),
     ("lower", "upper", "casefold", "title", "capitalize"): ("A", "ß"),
@@ -191,12 +192,20 @@ def _read(node: ast.AST, hints: Hints) -> None:
 
 def _code(root: ast.AST) -> Iterator[ast.AST]:
     """Without docstrings and messages, whose words are no one's input."""
+    raised = (node.exc for node in ast.walk(root) if isinstance(node, ast.Raise))
+    messages = {
+        each.args[0].id
+        for each in raised
+        if isinstance(each, ast.Call) and each.args and isinstance(each.args[0], ast.Name)
+    }
     waiting = [root]
     while waiting:
         yield (node := waiting.pop())
         is_message = isinstance(node, ast.Raise) or (
             isinstance(node, ast.Call) and last_name(node.func) in _MESSAGE_CALLS
         )
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant | ast.JoinedStr):
+            is_message = last_name(node.targets[0]) in messages
         if not is_message and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
             waiting += reversed(list(ast.iter_child_nodes(node)))
 

@@ -45,9 +45,10 @@ def telling_names(changes: Changes) -> dict[str, float]:
 
 
 def telling_words(changes: Changes) -> list[str]:
-    """Words of the changed functions' names and lines, which a test's name may share."""
+    """Words of the changed functions' names, conditions and lines, which a test's name may share."""
     rows = (row for diff in changes.diffs for hunk in diff.hunks for row in hunk.rows[:40])
-    text = " ".join([*(function.name for function in changes.functions), *rows])
+    guards = (guard for f in changes.functions if f.old for guard in f.old.guards(f.old_lines)[-2:])
+    text = " ".join([*(function.name for function in changes.functions), *map(ast.unparse, guards), *rows])
     words = (word.lower() for word in re.findall(r"[A-Z]{4,}|[A-Z]?[a-z]{4,}", text))
     return list(dict.fromkeys(word for word in words if not keyword.iskeyword(word) and word != "self"))[:20]
 

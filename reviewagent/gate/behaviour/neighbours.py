@@ -6,17 +6,19 @@ import random
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 
-from reviewagent.gate.behaviour.causes import Trial
+from reviewagent.gate.behaviour.causes import Mark, Trial
 from reviewagent.gate.behaviour.hints import Hints
+from reviewagent.gate.behaviour.observed import in_turns, near_observed
 from reviewagent.gate.behaviour.slots import Slot, Variant, slots, value_at, varied, with_numbers, with_texts
 from reviewagent.gate.behaviour.texts import TextEditor, repeated_words
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, is_name, plain
 from reviewagent.gate.behaviour.variants import Variants, as_text, text_like
 
-_STRIDE, _MOST_IN_ORDER = 3, 4
-# What it says for a part when a change to it makes the call miss the changed lines, or fail by accident.
+_STRIDE, _MOST_IN_ORDER, _OBSERVED_SHARE = 3, 4, 0.12
+_MOST_OBSERVED = 100
+# What it says for a part when a change to it makes the call miss most of the changed lines, or fail by accident.
 _LOST, _SPOILT = 0.25, 0.1
 Part = tuple[object, tuple[int, ...]]
 
@@ -26,6 +28,7 @@ class _Parent:
     slots: list[Slot]
     weights: list[float]
     surroundings: Iterator[Call]
+    observed: Iterator[Call]
     # By slot, the variants that have not been tried, the likeliest first.
     waiting: dict[int, Iterator[Variant]] = field(default_factory=dict)
 
@@ -44,6 +47,7 @@ class Neighbours:
         self._made: dict[int, tuple[Call, Trial, list[Part]]] = {}
         # For each part of a call: how often a change to it mattered, and how often it was changed.
         self._record: dict[Part, tuple[float, float]] = {}
+        self._thorough: dict[tuple[frozenset[Mark], str], Iterator[Call]] = {}
         # What the tests' calls hold in each role.
         self._donors: dict[object, list[Value]] = {}
         roots = [*hints.usage.calls[:300], *(call.root for call in starts if call.root.kind == "steps")]
@@ -58,6 +62,8 @@ class Neighbours:
         turn = chance.random()
         share = 0.15 if trial.old.variables or trial.new.variables else 0.03
         if (chance.random() < share or not parent.slots) and (found := next(parent.surroundings, None)):
+            return found
+        if chance.random() < _OBSERVED_SHARE and (found := next(parent.observed, None)):
             return found
         if turn < 0.04 and (words := repeated_words([s.value.data for s in parent.slots if s.is_text])):
             # What was equal stays equal, such as a key in a schema and in its data.
@@ -79,12 +85,26 @@ class Neighbours:
         self._made[id(call)] = call, trial, [parts[at] for at in chosen]
         return call
 
+    def look_closely(self, trial: Trial) -> None:
+        """The first call on each way through the change gets the likeliest edits in order, not by chance."""
+        way = (trial.marks, trial.old.ending)
+        if trial.marks and way not in self._thorough:
+            self._thorough[way] = islice(self._parent(trial).observed, _MOST_OBSERVED)
+
+    def closest(self, count: int) -> list[Call]:
+        """The ways through most of the change come first."""
+        ways = sorted(self._thorough, key=lambda way: -len(way[0]))
+        streams = (
+            in_turns(self._thorough[way] for way in ways[at : at + 3]) for at in range(0, len(ways), 3)
+        )
+        return list(islice(chain.from_iterable(streams), count))
+
     def learn(self, trial: Trial) -> None:
         """A part is changed less often if the changed lines do not notice, or if that mostly spoils the call."""
         _, parent, parts = self._made.pop(id(trial.call), (None, trial, []))
         if trial.old.kind in ("unmade", "unfit") or (trial.old.is_accident and not trial.marks):
             worth = _SPOILT
-        elif parent.marks and not trial.marks:
+        elif trial.marks < parent.marks and 2 * len(trial.marks) < len(parent.marks):
             worth = _LOST
         else:
             is_noticed = _sight(trial) != _sight(parent) or (
@@ -102,8 +122,7 @@ class Neighbours:
         """A guessed keyword may be one that the function does not know."""
         before, after = (value_at(each.call.root, place) for each in (parent, trial))
         if before.kind == after.kind == "call" and after.labels[:-1] == before.labels != after.labels:
-            key, refusals = (after.data, after.labels[-1][:-1]), self._hints.usage.refusals
-            refusals[key] = -1000 if trial.old.has_result else refusals[key] + 1
+            self._hints.usage.learn_keyword(after.data, after.labels[-1][:-1], works=trial.old.has_result)
 
     def _promise(self, part: Part) -> float:
         gain, tries = self._record.get(part, (0.0, 0.0))
@@ -113,7 +132,9 @@ class Neighbours:
         if trial not in self._parents:
             parts, words = slots(trial.call.root), {*trial.old.words, *trial.new.words}
             weights = [self._weight(slot, words) for slot in parts]
-            self._parents[trial] = _Parent(parts, weights, self._of_surroundings(trial))
+            self._parents[trial] = _Parent(
+                parts, weights, self._of_surroundings(trial), near_observed(trial, parts, self._hints)
+            )
         return self._parents[trial]
 
     def _next_variant(self, parent: _Parent, at: int, call: Call) -> Variant | None:

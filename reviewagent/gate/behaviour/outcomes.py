@@ -44,6 +44,8 @@ class Outcome:
     shapes: frozenset[int] = frozenset()
     words: tuple[str, ...] = ()
     digest: int = 0
+    # Some of the texts and numbers themselves.
+    values: tuple[str | float, ...] = ()
     # The environment variables that the project asked for.
     variables: tuple[str, ...] = ()
     # Its result or an argument has more parts than were compared.
@@ -86,6 +88,7 @@ def read_outcome(record: dict[str, Any], changes: Changes, *, new: bool) -> Outc
         *way_and_shapes(record.get("way", ())),
         tuple(record.get("words", ())),
         record.get("digest", 0),
+        tuple(record.get("values", ())),
         tuple(record.get("variables", ())),
         record.get("is_large", False),
         record["cost"],

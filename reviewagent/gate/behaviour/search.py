@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 import random
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
 from reviewagent.gate.behaviour.causes import Mark, Trial
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.corpus import Corpus
+from reviewagent.gate.behaviour.crossings import crossings
 from reviewagent.gate.behaviour.definitions import Function, is_public
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.neighbours import Neighbours
-from reviewagent.gate.behaviour.outcomes import Outcome, differing, varying
+from reviewagent.gate.behaviour.observed import in_turns
+from reviewagent.gate.behaviour.outcomes import RESULT, Outcome, differing, varying
 from reviewagent.gate.behaviour.session import USUAL_LIMIT, Pair, Site
 from reviewagent.gate.behaviour.slots import simpler
 from reviewagent.gate.behaviour.usage import Usage
@@ -23,7 +25,7 @@ from reviewagent.gate.behaviour.values import Call
 
 _BATCH, _CALLS_WITH_NO_NEWS, _MOST_SHRUNK, _SHRINK_ROUNDS = 200, 250, 3, 6
 _MOST_SECONDS, _FEWEST_STARTS, _EXTRA_SHARE, _LEAST_BATCH_COST = 30, 8, 1.5, 20_000
-_FEWEST_CALLS, _MOST_IN_FULL = 500, 25
+_FEWEST_CALLS, _MOST_IN_FULL, _AWAY_SHARE, _MOST_CROSSED = 500, 25, 0.2, 80
 # One call in so many is counted, and the others take this part of the time that it does.
 _COUNTED_EVERY, _UNCOUNTED_SHARE = 12, 0.3
 
@@ -42,6 +44,8 @@ class Search:
         self._counted: dict[str, tuple[float, float]] = {}
         self._reached: set[Mark] = set()
         self.edited_tests: set[str] = set()
+        # By function, the most changed points that one test passes.
+        self.tested: Counter[Function | None] = Counter()
         self.was_cut_short = False
 
     def attempt(
@@ -55,6 +59,7 @@ class Search:
                     distinct[call.identity] = call
             elif known.call.is_unusual and not call.is_unusual:
                 known.call = call
+                self._set_keys(known, self._keys(call, known.old, known.new))
         fresh = list(distinct.values())
         guesses = [
             None if is_exact or not at % _COUNTED_EVERY or call.may_be_slow else self._guess(call)
@@ -83,7 +88,21 @@ class Search:
             noise = self._noise.setdefault(trial.call.root.data, set())
             noise.update(varying(trial.old, old), varying(trial.new, new))
         for trial in (trial for trial in trials if trial.keys and again):
-            trial.keys = self._keys(trial.call, trial.old, trial.new)
+            self._set_keys(trial, self._keys(trial.call, trial.old, trial.new))
+
+    @staticmethod
+    def _set_keys(trial: Trial, keys: list[str]) -> None:
+        trial.keys = keys
+        for name in ("endings", "attributes", "is_slight"):  # cached, and made from the keys
+            vars(trial).pop(name, None)
+
+    def forget(self, unconfirmed: list[Trial]) -> None:
+        """With the same facts of like calls. They vary by process, or by what an earlier call left behind."""
+        for trial in unconfirmed:
+            self._noise.setdefault(trial.call.root.data, set()).update(set(trial.keys) - {RESULT})
+        for trial in (trial for trial in self.trials if trial.keys):
+            is_gone = trial in unconfirmed
+            self._set_keys(trial, [] if is_gone else self._keys(trial.call, trial.old, trial.new))
 
     def _guess(self, call: Call) -> float | None:
         cost, size = self._counted.get(call.root.data, (0.0, 0.0))
@@ -153,12 +172,23 @@ class Search:
             return False
         corpus = Corpus(self.changes, function, hints.edited_keys)
         usable.sort(key=lambda trial: not corpus.marks(trial))
+        if 3 * max(len(corpus.marks(trial)) for trial in usable) < self.tested[function]:
+            end, may_go_on = (
+                pair.spent + budget * _AWAY_SHARE,
+                False,
+            )  # other starts get further into the change
         corpus.trials += [t for at, t in enumerate(usable) if corpus.is_news(t) or at < _FEWEST_STARTS]
         for trial in usable:
             corpus.count(trial)
         self._limit = max(USUAL_LIMIT, 12 * max(trial.old.cost for trial in corpus.trials))
         neighbours = Neighbours(hints, chance, [trial.call for trial in usable])
-        other_cases = neighbours.of_other_cases([trial.call for trial in corpus.trials])
+        for trial in sorted(corpus.trials, key=lambda trial: trial.call.size):
+            neighbours.look_closely(trial)
+        reaching = sorted(filter(corpus.marks, usable), key=lambda trial: -len(corpus.marks(trial)))
+        crossed = islice(
+            crossings([trial.call for trial in reaching], self.usage.calls), _MOST_CROSSED * self._depth
+        )
+        other_cases = in_turns([crossed, neighbours.of_other_cases([trial.call for trial in corpus.trials])])
         found, idle, slow, tried = [trial for trial in starts if trial.keys], 0, 0, 0
         # What a test's own call shows is likely to be intended, and so no reason to stop.
         shown = [trial for trial in found if trial.test in self.edited_tests]
@@ -180,7 +210,7 @@ class Search:
             # Short batches at first: many differences show at once, and each batch teaches what matters.
             most = _BATCH if tried > _BATCH and not has_found else _BATCH // 2
             size = max(30, min(most, int(1.3 * left * (tried + 1) / (pair.spent - begun + 1))))
-            calls = [*islice(other_cases, size // 6)]
+            calls = [*islice(other_cases, size // 5), *neighbours.closest(size // 4)]
             parents = corpus.choose(chance, size - len(calls), has_unreached=has_unreached)
             calls += map(neighbours.of, parents)
             idle, tried = idle + len(calls), tried + len(calls)
@@ -197,6 +227,7 @@ class Search:
                     and not (trial.old.is_accident and trial.new.is_accident)
                 ):
                     corpus.trials.append(trial)
+                    neighbours.look_closely(trial)
                     idle = 0
                     is_gain = corpus.marks(trial) and (trial.marks not in ways or not trial.call.is_unusual)
                     last_gain = pair.spent if is_gain else last_gain
@@ -232,7 +263,7 @@ class Search:
             }
             if not any(options.values()) or pair.spent > end:
                 return
-            self.attempt(pair, site, _in_turns(deque(map(iter, options.values()))), end - pair.spent)
+            self.attempt(pair, site, in_turns(options.values()), end - pair.spent)
             current = []
             for trial, calls in options.items():
                 made = (self._tried.get((site, call.identity)) for call in calls)
@@ -250,12 +281,3 @@ class Search:
                     return True, True
                 has_run = has_run or any(changes.owner_of(p, new=True) is function for p in trial.new.way)
         return has_run, False
-
-
-def _in_turns(waiting: deque[Iterator[Call]]) -> Iterator[Call]:
-    while waiting:
-        if (call := next(waiting[0], None)) is None:
-            waiting.popleft()
-        else:
-            waiting.rotate(-1)
-            yield call

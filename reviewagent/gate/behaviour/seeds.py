@@ -95,7 +95,12 @@ def _worth_noting(runs: list[_Run], first: int) -> list[str]:
 
     def worth(run: _Run) -> float:
         novelty = sum((1 + 4 * (point in run.marks)) / (1 + passes[point]) ** 3 for point in run.way)
-        return (novelty + (1 + 2 * bool(run.marks)) / (1 + ways[run.way])) / (1 + run.cost / 30_000)
+        is_first = any(not passes[point] for point in run.marks)  # however slow it is
+        return (
+            (novelty + (1 + 2 * bool(run.marks)) / (1 + ways[run.way]))
+            * (1 + 99 * is_first)
+            / (1 + run.cost / 30_000)
+        )
 
     for _ in range(min(len(left), _MOST_NOTED)):
         left.remove(best := max(left, key=worth))
@@ -175,7 +180,6 @@ def choose(function: Function, seeds: list[Seed], changes: Changes, count: int) 
             + min(len(seed.shapes - passed), 2)
             + 3 * (seed in on_change)
             + 2 * bool(seed.test_marks)
-            + 3 * bool(seed.test_marks - tested)
         )
         weight = (
             (1 + is_direct)
@@ -189,6 +193,8 @@ def choose(function: Function, seeds: list[Seed], changes: Changes, count: int) 
             if any(name in seed.made.identity or name.lower() in seed.site.test.lower() for name in owners)
             else 1
         )
+        # Removed lines leave no trace in a call's way. The test's own call is the likeliest to have run them.
+        novelty += (30 if seed.is_outermost else 3) * bool(seed.test_marks - tested)
         return novelty * weight / (1 + alike) / (1 + seed.size / 150)
 
     left = sorted(left, key=worth, reverse=True)[: 4 * count]
@@ -196,7 +202,7 @@ def choose(function: Function, seeds: list[Seed], changes: Changes, count: int) 
         chosen.append(best := max(left, key=worth))
         left.remove(best)
         passed |= ways[best] | best.shapes
-        tested |= best.test_marks
+        tested |= best.test_marks if best.is_outermost or best in on_change else set()
         codes[best.site.code] += 1
     return chosen
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from reviewagent.gate.behaviour.api import bound_in
 from reviewagent.gate.behaviour.changes import Changes
-from reviewagent.gate.behaviour.definitions import Definition, is_public, names_in, versions
+from reviewagent.gate.behaviour.definitions import Definition, Function, is_public, names_in, versions
 from reviewagent.gate.behaviour.examples import module_name
 from reviewagent.gate.behaviour.likely_tests import (
     edited_tests,
@@ -56,10 +56,7 @@ def opened_sides(
     for path in [*(version.path for version in both), *changes.paths_of_values]:
         root, usage.modules[path] = module_name(result, path)
         roots[str(environment.root / root)] = None
-    new = [f.new for f in changes.functions if f.new]
-    named = [
-        (v.path, first_line(node)) for v in new for node in ast.walk(v.node) if isinstance(node, Definition)
-    ]
+    named = [place for function in changes.functions for place in _changed_definitions(function, changes)]
     callers = (v for v, distance in changes.callers if distance == 1 or (not v.owner and is_public(v.name)))
     # A method that no test calls needs an instance, which the project may make for itself.
     owners = {(v.path, v.owner) for v in both if v.owner}
@@ -99,6 +96,17 @@ def opened_sides(
             for tree in trees
         )
         yield old_side, new_side
+
+
+def _changed_definitions(function: Function, changes: Changes) -> Iterator[tuple[str, int]]:
+    """The file and first line of the function, and of those inside it that hold a part of the change."""
+    if not (version := function.new):
+        return
+    removed = (changes.line_after(function.old.path, n) for n in function.old_lines) if function.old else ()
+    lines = {*function.new_lines, *removed}
+    for node in (node for node in ast.walk(version.node) if isinstance(node, Definition)):
+        if node is version.node or not lines.isdisjoint(range(first_line(node), (node.end_lineno or 0) + 1)):
+            yield version.path, first_line(node)
 
 
 def _old_source(changes: Changes, files: Classifier, edited: dict[str, set[str]]) -> Tree:

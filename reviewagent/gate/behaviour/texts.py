@@ -31,7 +31,8 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
     pieces = _PIECES.findall(text)
     middle = len("".join(pieces[: len(pieces) // 2]))
     tokens = hints.texts[: max(hints.from_diff, 6)]
-    yield from ("", text[:-1], *tokens[:12], text[1:], text.upper(), f" {text} ", f"{text}\n", text + text)
+    yield from ("", text[:-1], f"{text} ", text[:1] + text, *tokens[:12], text[1:], text.upper())
+    yield from (f" {text} ", f"{text}\n", text + text, "1")
     if "\n" in text.strip():
         yield from (text.replace("\n", ending) for ending in ("\r\n", " \n"))
     # A large number may be a limit. Repeating a text keeps its form better than padding does.
@@ -42,8 +43,18 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
             gap = " " * (token[:1].isalpha() and " " in text)
             at = (len(text), 0, middle)[turn]
             yield gap.join(filter(None, (text[:at], token, text[at:])))
+            if turn == 1 and len(token) < 6:  # it may be an operator or a separator
+                yield gap.join((text, token, text))
         yield from (
-            (text.lower(), f"{text}é", "".join(pieces[:1]), "".join(pieces[-1:]), *hints.examples[:8]),
+            (
+                text.lower(),
+                f"{text}é",
+                f'"{text}"',
+                f"{text}\r",
+                "".join(pieces[:1]),
+                "".join(pieces[-1:]),
+                *hints.examples[:8],
+            ),
             (text[:1], " ", text.title(), text[::-1], *tokens[12:]),
             hints.examples[8:],
         )[turn]

@@ -9,7 +9,7 @@ from typing import Any
 from reviewagent.frozen import frozen
 from reviewagent.gate.behaviour.values import Value, source
 
-_MOST_A_NAME = 12
+_MOST_A_NAME, _MOST_REFUSALS = 12, 4
 
 
 @frozen
@@ -32,8 +32,9 @@ class Usage:
     attributes: dict[str, dict[str, Value]] = field(default_factory=dict)
     # By class, the calls that tests make on its instances, as steps.
     methods: dict[str, dict[str, Value]] = field(default_factory=dict)
-    # By signature and keyword, how often adding it came to nothing. Far below zero once it has worked.
-    refusals: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # By signature and keyword, how often adding it came to nothing, and whether it has ever worked.
+    _refusals: Counter[tuple[str, str]] = field(default_factory=Counter)
+    _accepted: set[tuple[str, str]] = field(default_factory=set)
     keywords: dict[str, dict[str, None]] = field(default_factory=dict)
     # By signature, whether a test calls it itself, and not only through the project's code.
     is_called_directly: dict[str, bool] = field(default_factory=dict)
@@ -64,6 +65,12 @@ class Usage:
             maker = value.children[0] if value.kind == "after" else value
             if maker.kind == "call" and maker.children[0].kind == "ref":
                 self._add(self.by_class, maker.children[0].data[1], value)
+
+    def learn_keyword(self, signature: str, name: str, *, works: bool) -> None:
+        (self._accepted if works else self._refusals).update([(signature, name)])
+
+    def may_take(self, signature: str, name: str) -> bool:
+        return (signature, name) in self._accepted or self._refusals[signature, name] < _MOST_REFUSALS
 
     def class_of(self, value: Value) -> str:
         return self.made_by.get(maker_of(value), "")

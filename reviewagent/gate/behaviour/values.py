@@ -301,6 +301,6 @@ def _size(value: Value) -> float:
     if isinstance(value.data, str | bytes):
         return 2 + len(value.data) + 2 * (not value.data.isascii())
     if value.data is None or isinstance(value.data, bool):
-        return 4
+        return 4 if value.data is None else 2.5
     text = repr(value.data)
     return len(text) + sum(int(digit) / 10**at for at, digit in enumerate(filter(str.isdigit, text[:6]), 1))

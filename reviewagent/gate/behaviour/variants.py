@@ -17,13 +17,17 @@ from reviewagent.gate.behaviour.texts import (
 from reviewagent.gate.behaviour.usage import Signature, type_of
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, is_name, made, plain, source
 
-_MOST_REFUSALS = 4
 _EDGE_DATES = (
     (2013, 1, 31),
     (2012, 2, 29),
     (2012, 12, 31, 23, 59, 59),
     (2016, 1, 1, 0, 0, 0),
     (2013, 3, 31, 2, 30),
+)
+_ZONES = (
+    made("zoneinfo", "ZoneInfo", plain("Europe/Berlin")),
+    made("datetime", "timezone", made("datetime", "timedelta").with_keyword("minutes", plain(-210))),
+    Value("ref", ("datetime", "timezone.utc")),
 )
 _GENERICS = {
     "Optional": ("int", "list[int]"),
@@ -223,7 +227,7 @@ class Variants:
             if label.endswith("=") and (label[:-1] in signature.optional or signature.takes_keywords):
                 yield Variant(call.without_label(at))
         for name, variant in self._with_keywords[call.data]:
-            if name not in given and self._hints.usage.refusals[call.data, name] < _MOST_REFUSALS:
+            if name not in given and self._hints.usage.may_take(call.data, name):
                 yield Variant(call.with_keyword(name, variant.value), variant.is_unusual)
 
     def _keyword_values(self, call: Value, signature: Signature) -> Iterator[tuple[str, Variant]]:
@@ -274,11 +278,14 @@ class Variants:
             yield from (Variant(each, True) for each in odd_forms(value))
         yield from (Variant(each) for each in converted if type_of(each) in usual)
         yield from (Variant(each, True) for each in converted if type_of(each) in hints.types)
+        yield from (Variant(each, True) for each in _holding(value) if each.kind in hints.types)
         yield from (Variant(each) for each in declared[:8] if type_of(each) != type_of(value))
         yield from (Variant(each, type_of(each) not in usual) for each in seen if each != value)
         for name in hints.types:
             yield from (Variant(each, True) for each in self._of_type(name)[:1])
         yield from (Variant(each, True) for each in converted if type_of(each) not in usual)
+        if value.kind == "plain" and not slot.is_argument:
+            yield Variant(plain([value]), True)
         if value.kind == "live" and value.data[1] == "function" and slot.is_argument:
             yield from (Variant(each, True) for each in FUNCTIONS)
         if type_of(value) == "None" and len(usual) == 1:
@@ -296,8 +303,12 @@ def _is_type(value: Value) -> bool:
 
 
 def _edge_dates(call: Value) -> Iterator[Variant]:
-    """The ends of months and years, which no change of one number reaches."""
+    """Time zones, and the ends of months and years, which no change of one number reaches."""
     names = [label.removesuffix("=") for label in call.labels]
+    if call.children[0] == Value("ref", ("datetime", "datetime")):
+        is_naive = "tzinfo" not in names
+        naive = call if is_naive else call.without_label(names.index("tzinfo"))
+        yield from (Variant(naive.with_keyword("tzinfo", zone), is_naive) for zone in _ZONES)
     for date in _EDGE_DATES if {"year", "month", "day"} <= set(names) else ():
         parts = dict(
             zip(("year", "month", "day", "hour", "minute", "second"), map(plain, date), strict=False)
@@ -311,6 +322,10 @@ def _converted(value: Value) -> Iterator[Value]:
     if value.kind in ("list", "tuple"):
         yield value._replace(kind="tuple" if value.kind == "list" else "list")
         yield made("builtins", "iter", value)
+        if value.children and all(len(item.children) == 2 for item in value.children):
+            yield made("builtins", "dict", value)
+    elif value.kind == "dict":
+        yield Value("list", None, tuple(pair._replace(kind="tuple") for pair in value.children))
     elif value.kind == "plain" and type(data) is str:
         yield plain(data.encode(errors="replace"))
     elif value.kind == "plain" and type(data) is bytes:
@@ -318,6 +333,11 @@ def _converted(value: Value) -> Iterator[Value]:
     elif value.kind == "plain" and type(data) in (int, float) and abs(data) < 1e15:
         yield from map(plain, (float(data), data + 0.5) if type(data) is int else (int(data),))
         yield plain(str(data))
+
+
+def _holding(value: Value) -> Iterator[Value]:
+    if value.kind == "plain":
+        yield from map(plain, ([value], (value,), {value: value}))
 
 
 def as_text(data: str | bytes) -> str:

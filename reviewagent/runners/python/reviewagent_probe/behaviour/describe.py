@@ -24,8 +24,9 @@ _DAY = 86400
 _RESPONSE = ("status_code", "content", "data")
 _SEQUENCES = (list, tuple, collections.deque)
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+|(?<= id=')\d+")
+_LARGE_NUMBER = re.compile(r"\b(?:(\d{14,15})|(?:0x)?[0-9a-f]{12})\b")
 _TEMPORARY = re.compile(
-    re.escape(tempfile.gettempdir()) + r"/(pytest-of-[^/]+/pytest-\d+/\w+|tmp\w{8}|given\b)"
+    re.escape(tempfile.gettempdir()) + r"/(pytest-of-[^/]+/pytest-\d+/\w+|tmp\w{8}|given-\w{8})"
 )
 _TRACEBACK_LINE = re.compile(r'(?<=\.py", line )\d+')
 # Python stores `self.__items` under this prefix.
@@ -41,6 +42,7 @@ def tidy(text: str) -> str:
     """Without what differs from one process to the next, or when lines move."""
     if " at 0x" in text or " id='" in text:
         text = _ADDRESS.sub("...", text)
+    text = _LARGE_NUMBER.sub(_unless_address, text)
     if "/" in text:
         text = _TEMPORARY.sub("<tmp>", text)
     if '", line ' in text:
@@ -48,6 +50,12 @@ def tidy(text: str) -> str:
     if len(text) > _LONGEST:
         return f"{text[:_LONGEST]}... #{hashlib.sha256(ascii(text).encode()).hexdigest()[:8]}"
     return text
+
+
+def _unless_address(found: re.Match[str]) -> str:
+    """An object's id, however it is written, lies near those of ours."""
+    number = int(found[0], 10 if found[1] else 16)
+    return "..." if any(abs(number - id(own)) < 2**34 for own in (found, _NotPlain)) else found[0]
 
 
 def _literal(value: Any, room: list[int], loose: bool) -> str:

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 import warnings
+import zlib
 from typing import Any, Callable
 
 from .describe import tidy
@@ -106,7 +107,7 @@ class Effects:
     def _watch_variables(self) -> None:
         """Those that the project asks for, whose names may come from the call's arguments."""
         self.variables: list[str] = []
-        read = type(os.environ).__getitem__
+        read = os._Environ.__getitem__  # a test may have put a plain dict in `os.environ`
 
         def watched(environ: Any, name: Any) -> Any:
             frame: Any = sys._getframe(1)
@@ -117,7 +118,7 @@ class Effects:
                 self.variables.append(name)
             return read(environ, name)
 
-        type(os.environ).__getitem__ = watched  # type: ignore[method-assign]
+        os._Environ.__getitem__ = watched  # type: ignore[method-assign]
 
     def _note(self, kind: str, text: str) -> None:
         notes = self._notes.setdefault(kind, [])
@@ -152,7 +153,7 @@ class Effects:
 
     def file(self, name: str, content: Any) -> str:
         """A file for the call to read. To write it is no effect of the call's."""
-        path = os.path.join(self._own_folder, "given", os.path.basename(name))
+        path = os.path.join(self._own_folder, self._given_folder, os.path.basename(name))
         self.is_on = False
         try:
             os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -171,7 +172,9 @@ class Effects:
             finally:
                 self.is_on = True
 
-    def begin(self) -> None:
+    def begin(self, call: str) -> None:
+        # Each call has a folder of its own, since a project may keep what it has read under the file's path.
+        self._given_folder = f"given-{zlib.crc32(call.encode(errors='replace')):08x}"
         self._notes.clear()
         self.variables = []
         for stream in self._streams.values():

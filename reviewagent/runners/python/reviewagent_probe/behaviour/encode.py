@@ -301,7 +301,14 @@ def _constructor_arguments(value: Any) -> tuple[str | None, Sequence[tuple[str, 
     code, defaults, found = start.__code__, defaults_of(start), []
     held = {*getattr(value, "__dict__", ()), *getattr(kind, "__slots__", ())}
     for name in code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]:
-        own = next((own for own in (name, f"_{name}") if own in held), None)
+        own = next(
+            (
+                own
+                for own in (name, f"_{name}", *(h for h in sorted(held) if h.endswith(f"__{name}")))
+                if own in held
+            ),
+            None,
+        )
         if own and not (name in defaults and getattr(value, own) is defaults[name]):
             found.append((f"{name}=", getattr(value, own)))
         elif name not in defaults:

@@ -7,6 +7,7 @@ import zlib
 from typing import Any
 
 _MOST_NOTED, _MOST_ITEMS, _MOST_WORDS, _LONGEST_WORD = 1200, 6, 16, 60
+_MOST_VALUES, _LONGEST_VALUE = 12, 300
 _TEXTS, _COLLECTIONS = ("str", "bytes"), ("list", "tuple", "set", "frozenset", "dict")
 # By id, since a class may have its own idea of equality.
 _BUILT_IN = {
@@ -22,6 +23,7 @@ class Inputs:
     def __init__(self, seen: set[int]) -> None:
         self._seen, self._room = seen, _MOST_NOTED
         self._details: set[object] = set()
+        self._values: dict[Any, None] = {}
 
     def note(self, place: int, value: Any) -> Any:
         """No code of the value's own is run."""
@@ -36,6 +38,8 @@ class Inputs:
         elif name in _TEXTS:
             rough = min(len(value), 2)
             details.add(value if len(value) <= _LONGEST_WORD and name == "str" else len(value))
+            if 0 < len(value) <= _LONGEST_VALUE:
+                self._values[value if name == "str" else value.decode("latin-1")] = None
         elif name in _COLLECTIONS:
             rough = min(len(value), 3)
             details.add(len(value))
@@ -46,6 +50,8 @@ class Inputs:
         else:
             rough = (value > 0) - (value < 0)
             details.add(value if abs(value) < 1e9 else None)  # a larger one may be the time
+            if name != "bool" and (abs(value) < 1e5 or (abs(value) < 1e19 and not value % 1000)):
+                self._values[value] = None
         key = (place, name, rough)
         if key not in _shapes:
             _shapes[key] = -1 - zlib.crc32(repr(key).encode())
@@ -58,4 +64,11 @@ class Inputs:
         texts = [each for each in self._details if isinstance(each, str)]
         words = sorted({text.lower() for text in texts if text.lower() in source and text.strip()})
         rest = sorted({str(len(each) if isinstance(each, (str, bytes)) else each) for each in self._details})
-        return {"words": words[:_MOST_WORDS], "digest": zlib.crc32(ascii((words, rest)).encode())}
+        # Where the changed lines run again and again, the last turns count as much as the first.
+        values = list(self._values)
+        values[_MOST_VALUES // 2 : -_MOST_VALUES // 2] = []
+        return {
+            "words": words[:_MOST_WORDS],
+            "values": values,
+            "digest": zlib.crc32(ascii((words, rest)).encode()),
+        }

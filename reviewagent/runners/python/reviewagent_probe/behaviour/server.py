@@ -135,7 +135,7 @@ def _is_edited(test: Test) -> bool:
 def _likeliest_first(tests: Sequence[Test]) -> list[Test]:
     """Those that the patch edits, then those that name the changed code; a test's further cases come later."""
     options = request["behaviour"]
-    turns: dict[str, int] = {}
+    turns: dict[tuple[str, ...], int] = {}
     keys = {}
     texts = [" ".join(text for _, text in _own_texts(test)) for test in tests] if options["phrases"] else []
     rarity = [0.0] * len(tests)
@@ -155,7 +155,11 @@ def _likeliest_first(tests: Sequence[Test]) -> list[Test]:
         )
         score += max(named, default=0) + sum(word in lowered for word in options["words"])
         score += min(rarity[index], 8)
-        turn = turns[lowered] = turns.get(lowered, -1) + 1
+        # Where one test runs many files of cases, only a case's own name tells.
+        case = test.id.partition("[")[2][:80].lower()
+        telling = [word for word in options["words"] if word.rstrip("s") in case]
+        score += len(telling)
+        turn = turns[(lowered, *telling)] = turns.get((lowered, *telling), -1) + 1
         keys[test.id] = (not _is_edited(test) or turn > 60, -score / (1 + turn // 3), turn // 3, index)
     return sorted(tests, key=lambda test: keys[test.id])
 

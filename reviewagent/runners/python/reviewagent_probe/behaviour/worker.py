@@ -20,6 +20,7 @@ from .callee import lookup
 from .describe import MOST_FACTS, describe, describe_result, tidy
 from .effects import Effects
 from .endings import FILENAME, does_not_fit, failure, find, settled
+from .restore import Saved
 from .steps import Steps
 from .tracing import Tracer
 
@@ -96,13 +97,14 @@ class Worker:
         self._effects = Effects(order["now"], lambda what: self._leave("stopped", {"result": f"<{what}>"}))
         self._tracer = Tracer(lambda: self._leave("unfinished", {}))
         self._undo: list[Callable[[], Any]] = []
+        self._saved = Saved()
         self._names = {
             "__name__": "__main__",
             "_ref": find,
             "_after": _after,
             "_file": self._effects.file,
             "_with": self._with,
-            "_live": lambda *p: lookup(live, list(p) or [""]),
+            "_live": lambda *p: self._saved.add(lookup(live, list(p) or [""])),
         }
         self._idle_ticks = 0
         self._is_spoilt, self._is_counted, self._used = False, True, 0.0
@@ -155,6 +157,7 @@ class Worker:
         tracer, names, variables = self._tracer, dict(self._names), call["variables"]
         tracer.cost, tracer.limit = 0.0, self._order["limit"]
         tracer.collect_in(set())
+        source_of_call = repr(call["given"]) + call["code"]
         # Counting is slow, so most calls come with a guess of their cost.
         self._is_counted = call["guess"] is None
         random.seed(self._order["seed"])
@@ -163,7 +166,7 @@ class Worker:
         earlier = {name: os.environ.get(name) for name in variables}
         try:
             os.environ.update(variables)
-            self._effects.begin()
+            self._effects.begin(source_of_call)
             self._start_counting()
             for name, source in call["given"]:
                 names[name] = eval(compile(source, FILENAME, "eval"), names)
@@ -187,17 +190,20 @@ class Worker:
             self._undo.pop()()
         for name, value in earlier.items():
             os.environ.pop(name, None) if value is None else os.environ.update({name: value})
-        # A live object that the call changed or used up is whole only in the parent.
+        # A live object that the call used up, or changed beyond what can be put back, is whole only in the parent.
         live = tuple(name for name, source in call["given"] if "_live(" in source)
-        self._is_spoilt = any(p.startswith(live) for p in changed) or any(
-            p.startswith(live) and text == "<iterator>" for p, text in before.items()
+        restored = self._saved.restore() if any(p.startswith(live) for p in changed) else None
+        now = before if restored is None else self._state(call, names)
+        self._is_spoilt = (
+            any(
+                text == "<iterator>" or now.get(p) != text for p, text in before.items() if p.startswith(live)
+            )
+            or restored == 0
         )
         tracer.cost = self._order["limit"] if outcome["kind"] == "unfinished" else tracer.cost
-        work = _CALL_COST + _FACT_COST * (2 * len(before) + len(outcome["facts"]))
+        work = _CALL_COST + (restored or 0) + _FACT_COST * (2 * len(before) + len(outcome["facts"]))
         steps = tracer.cost + (call["guess"] or 0)
-        outcome.update(
-            tracer.inputs.summary(repr(call["given"]) + call["code"]), variables=self._effects.variables
-        )
+        outcome.update(tracer.inputs.summary(source_of_call), variables=self._effects.variables)
         return {**outcome, "way": list(tracer.seen), "steps": steps, "cost": steps + work}
 
     def _start_counting(self) -> None:

@@ -1,0 +1,99 @@
+"""Vary the very text or number that the changed lines worked on, at the place where it stands in the call."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+from reviewagent.gate.behaviour.causes import Trial
+from reviewagent.gate.behaviour.hints import Hints
+from reviewagent.gate.behaviour.slots import Slot, Variant, value_at, varied, with_texts
+from reviewagent.gate.behaviour.texts import nearest_texts
+from reviewagent.gate.behaviour.values import Call, plain
+from reviewagent.gate.behaviour.variants import as_text, text_like
+
+_MOST_SPANS = 4
+T = TypeVar("T")
+
+
+def in_turns(streams: Iterable[Iterable[T]]) -> Iterator[T]:
+    waiting = deque(map(iter, streams))
+    while waiting:
+        if (item := next(waiting[0], None)) is None:
+            waiting.popleft()
+        else:
+            waiting.rotate(-1)
+            yield item
+
+
+def near_observed(trial: Trial, slots: list[Slot], hints: Hints) -> Iterator[Call]:
+    call, seen = trial.call, list(dict.fromkeys((*trial.old.values, *trial.new.values)))
+    texts = [slot for slot in slots if slot.value.kind == "plain" and type(slot.value.data) in (str, bytes)]
+
+    def placed(spans: Iterable[str]) -> list[tuple[str, list[Slot]]]:
+        holders = ((span, [slot for slot in texts if span in as_text(slot.value.data)]) for span in spans)
+        return [(span, own) for span, own in holders if own][:_MOST_SPANS]
+
+    spans = placed(sorted((each for each in seen if isinstance(each, str)), key=len, reverse=True))
+    named = placed(token for token in hints.texts[: hints.from_diff] if len(token) > 1) if trial.marks else []
+    around = (_around(call, span, slot) for span, own in (*named, *spans) for slot in own[:2])
+    numbers = [each for each in seen if not isinstance(each, str)]
+    return in_turns(
+        [
+            in_turns(around),
+            *(_with_span(call, span, own, hints) for span, own in spans),
+            _with_numbers(call, slots, numbers),
+        ]
+    )
+
+
+def _around(call: Call, span: str, slot: Slot) -> Iterator[Call]:
+    """Without the field, line or item that holds the span, or with a second one that differs."""
+    text, own = as_text(slot.value.data), re.escape(span)
+    for pattern in (rf" ?(?<![\w-]){own} ?[=:] ?(\"[^\"]*\"|'[^']*'|[\w.-]*)", rf"(?m)^.*?{own}.*\n"):
+        if found := re.search(pattern, text):
+            part = found[0]
+            for new in (
+                text.replace(part, "", 1),
+                re.sub(pattern, "", text),
+                text.replace(part, part + _other(part), 1),
+            ):
+                yield varied(call, slot, Variant(text_like(slot.value.data, new)))
+    for depth in range(len(slot.place))[::-1][:2]:
+        holder, at = value_at(call.root, slot.place[:depth]), slot.place[depth]
+        if holder.kind == "list":
+            item = holder.children[at]
+            other = with_texts(item, lambda each: each if span in each else _other(each))
+            for items in ((), (item, other), (other, item)):
+                children = (*holder.children[:at], *items, *holder.children[at + 1 :])
+                yield varied(
+                    call, slot._replace(place=slot.place[:depth]), Variant(holder._replace(children=children))
+                )
+
+
+def _other(text: str) -> str:
+    """With its last letter or digit doubled, which mostly leaves it valid."""
+    return re.sub(r"\w(?=\W*$)", r"\g<0>\g<0>", text)
+
+
+def _with_span(call: Call, span: str, holders: list[Slot], hints: Hints) -> Iterator[Call]:
+    slot = min(holders, key=lambda slot: len(slot.value.data))
+    text = as_text(slot.value.data)
+    for new in nearest_texts(span, hints):
+        yield varied(call, slot, Variant(text_like(slot.value.data, text.replace(span, new, 1))))
+        # What was equal may have to stay so, such as a name and its uses.
+        if len(span) > 1 and (len(holders) > 1 or text.count(span) > 1):
+            yield replace(call, root=with_texts(call.root, lambda each: each.replace(span, new)))  # noqa: B023
+
+
+def _with_numbers(call: Call, slots: list[Slot], numbers: list[float]) -> Iterator[Call]:
+    """One number in the place of another brings a comparison between them to its edge."""
+    own = [s for s in slots if s.value.kind == "plain" and type(s.value.data) in (int, float)]
+    for step in (0, 1, -1):
+        for slot in (slot for slot in own if slot.value.data in numbers):
+            for number in numbers:
+                is_huge = abs(number) > max(10**4, 2 * abs(slot.value.data))
+                yield varied(call, slot, Variant(plain(type(slot.value.data)(number + step)), is_huge))

@@ -1,0 +1,51 @@
+"""Put a test's objects back as they were, which is far quicker than a new fork for each call that changes them."""
+
+from __future__ import annotations
+
+import collections
+import sys
+from typing import Any
+
+from .encode import attributes_of
+from .tracing import project_path
+
+_MOST_PARTS = 1500
+_MAPPINGS = (dict, collections.defaultdict, collections.OrderedDict, collections.Counter)
+
+
+class Saved:
+    """The built-in containers within some objects, and the attributes of the project's own."""
+
+    def __init__(self) -> None:
+        self._seen: dict[int, object] = {}
+        self._copies: list[tuple[Any, Any]] = []
+
+    def add(self, root: Any) -> Any:
+        waiting = [root]
+        while waiting and len(self._seen) <= _MOST_PARTS:
+            value = waiting.pop()
+            kind = type(value)
+            if kind in (str, bytes, int, float, bool) or id(value) in self._seen:
+                continue
+            self._seen[id(value)] = value
+            if kind in _MAPPINGS:
+                self._copies.append((value, dict(value)))
+                waiting += value.values()
+            elif kind in (list, set, collections.deque, tuple):
+                self._copies += [(value, list(value))] * (kind is not tuple)
+                waiting += value
+            elif project_path(getattr(sys.modules.get(kind.__module__), "__file__", None) or ""):
+                waiting.append(attributes_of(value))
+        return root
+
+    def restore(self) -> int:
+        """How many were put back. None are if there were too many to save."""
+        if len(self._seen) > _MOST_PARTS:
+            return 0
+        try:
+            for value, content in self._copies:
+                value.clear()
+                (value.update if hasattr(value, "update") else value.extend)(content)
+        except Exception:  # a key's own `__hash__` may fail by now
+            return 0
+        return len(self._copies)
