@@ -422,3 +422,66 @@ def test_add():
 """
     candidate = review(repo, old, tests, (' if name != "gift" else 0', ""))
     assert messages(candidate) == ["add(<Basket>, 'gift') was 0, now 2"]
+
+
+def test_a_lock_that_an_ended_call_left_taken_does_not_stop_the_comparison(repo):
+    old = """\
+import multiprocessing
+
+LOCK = multiprocessing.Lock()
+
+
+def count(box, step):
+    with LOCK:
+        total = 0
+        while total < 10:
+            total += step
+    return total + box.extra
+
+
+def half(number):
+    return number // 2
+"""
+    tests = """\
+from shop.orders import count, half
+
+
+class Box:
+    extra = 1
+
+
+def test_count():
+    assert count(Box(), 5) == 11
+
+
+def test_half():
+    assert half(4) == 2
+"""
+    candidate = review(repo, old, tests, ("total + box.extra", "box.extra + total"), ("// 2", "// 2 or 1"))
+    assert one_with(candidate, "half(")
+    assert "2 of 2 changed functions compared" in row(candidate).summary
+
+
+def test_a_projects_own_generator_and_a_table_by_id_make_no_difference(repo):
+    old = """\
+import random
+
+DICE = random.Random()
+
+
+def toss(sides):
+    return DICE.randrange(2) + sides * 0
+
+
+def by_id(size):
+    return {id(kind): kind.__name__ * min(size, 2) for kind in (int, Exception, type("Own", (), {}), random.Random)}
+"""
+    tests = """\
+from shop.orders import by_id, toss
+
+
+def test_both():
+    assert toss(2) in (0, 1) and by_id(1)
+"""
+    candidate = review(repo, old, tests, ("sides * 0", "0 * sides"), ("min(size, 2)", "min(2, size)"))
+    assert row(candidate).summary.startswith("no difference found; 2 of 2")

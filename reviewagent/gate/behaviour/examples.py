@@ -27,6 +27,7 @@ FUNCTIONS = [
         "x, *, key=0: x",
         "x, **_: x",
         "x, y=0: y",
+        "*given, **_: (yield given)",
     )
 ]
 _EXAMPLES: dict[str, list[Value]] = {

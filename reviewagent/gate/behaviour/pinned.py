@@ -15,7 +15,7 @@ class Pinned:
         trials: list[Trial],
         seeds: list[Seed],
         unmade: list[Seed],
-        passes_on_old: Callable[[str], bool],
+        passes_on_old: Callable[[str], bool | None],
         most: int,
         changes: Changes,
     ) -> None:
@@ -29,7 +29,7 @@ class Pinned:
         tests += [trial.test for trial in tested if trial.test and trial.test in edited]
         tests = sorted(dict.fromkeys(tests), key=lambda test: test not in edited)[:most]
         is_needed = any(trial.keys for trial in trials)
-        telling = {test for test in tests if is_needed and passes_on_old(test) != passed[test]}
+        telling = {test for test in tests if is_needed and passes_on_old(test) not in (None, passed[test])}
         self.trials = [trial for trial in tested if trial.test in telling]
         self._ways = {
             (frozenset(p for p in seed.way if changes.is_changed(p, new=True)), seed.raised)

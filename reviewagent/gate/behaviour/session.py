@@ -271,5 +271,7 @@ class Pair:
         for session in standing:
             session.answer()
 
-    def passes_on_old(self, test: str) -> bool:
-        return bool(self.old.ask({"do": "visit", "test": test, "code": None, "number": 0}).get("passed"))
+    def passes_on_old(self, test: str) -> bool | None:
+        """None if it had to wait too long, which one of our own calls may have caused."""
+        answer = self.old.ask({"do": "visit", "test": test, "code": None, "number": 0})
+        return None if answer.get("was_held_up") else bool(answer.get("passed"))

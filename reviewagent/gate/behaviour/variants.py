@@ -205,6 +205,7 @@ class Variants:
         for size in (int(n) + step for n in self._hints.numbers[:3] if 1 < n <= 200 for step in (0, 1)):
             yield (items * size)[:size]
         if items and items[0].kind == "plain":
+            yield [plain(f"a{at}" if is_text else at) for at in range(12)]  # places with two digits
             yield items[:1] * LONG
 
     def _pairs(self, pairs: tuple[Value, ...]) -> Iterator[tuple[Value, ...]]:

@@ -15,7 +15,8 @@ from reviewagent.gate.lines import changed_definitions
 from reviewagent.gate.subject import Subject
 from reviewagent.runners.results import SuiteRun, file_of, function_of
 
-WORTHWHILE_SECONDS = 4.0
+# A shorter suite brings the news soon enough itself, and a second process would only slow it.
+WORTHWHILE_SECONDS, _LEAST_SECONDS = 10.0, 0.25
 _SHARE_OF_SUITE, _MOST_OVERHEAD = 0.06, 0.005
 _MOST_FILES_READ, _MOST_FILES_RUN, _MOST_TESTS = 12, 40, 400
 
@@ -49,7 +50,7 @@ def likeliest_tests(subject: Subject, baseline: SuiteRun, paths: list[str]) -> l
     credit([test for test in ids if file_of(test) in mentions], 1)
     chosen: list[str] = []
     files: set[str] = set()
-    room = _SHARE_OF_SUITE * max(baseline.seconds, WORTHWHILE_SECONDS)
+    room = max(_SHARE_OF_SUITE * baseline.seconds, _LEAST_SECONDS)
     # For quick tests, most of the time is the runner's own.
     overhead = max(baseline.seconds - sum(r.seconds for r in baseline.results.values()), 0) / max(len(ids), 1)
     for test in sorted(scores, key=lambda test: (-scores[test], baseline.results[test].seconds)):

@@ -63,6 +63,8 @@ def _literal(value: Any, room: list[int], loose: bool) -> str:
     kind: Any = type(value)
     if value is None or kind in (str, bool, bytes):
         return repr(value)
+    if kind is int and 10**13 < value < 10**15:
+        return tidy(repr(value))  # now, or it would decide the order in a set or dict
     if kind is int:
         return repr(value) if value.bit_length() < 10000 else f"<int of {value.bit_length()} bits>"
     if kind is float:

@@ -28,6 +28,9 @@ _fork, _exit, _clock = os.fork, os._exit, time.monotonic
 _PROGRAM_COST, _SURVEY_SECONDS, _MOST_TEXTS = 70_000, 60, 2500
 _COMPILING_COST = 400
 _TEST_COST, _TEST_LIMIT, _TEST_SECONDS = 2500, 6e5, 20
+_SHORT_SECONDS, _MOST_WAITS = 2, 3
+# The seconds of each wait that had to be ended.
+_waits: list[int] = []
 
 
 class Test(NamedTuple):
@@ -43,16 +46,27 @@ class _Enough(BaseException):
     pass
 
 
-def _give_up(*_signal: object) -> NoReturn:
+def _give_up() -> NoReturn:
     raise _Enough
+
+
+def _set_alarm(seconds: int) -> None:
+    """For waiting, which no count of steps can end. It rings again, since the tidying up may wait too."""
+    lengths = iter([seconds])
+
+    def ring(*_signal: object) -> NoReturn:
+        _waits.append(next(lengths, _SHORT_SECONDS))
+        _give_up()
+
+    with contextlib.suppress(ValueError):  # a test may stand still in another thread
+        signal.signal(signal.SIGALRM, ring)
+    signal.setitimer(signal.ITIMER_REAL, seconds, _SHORT_SECONDS)
 
 
 @contextlib.contextmanager
 def _alarm() -> Iterator[None]:
-    """For waiting, which no count of steps can end."""
-    with contextlib.suppress(ValueError):  # a test may stand still in another thread
-        signal.signal(signal.SIGALRM, _give_up)
-    signal.alarm(_TEST_SECONDS)
+    # What held one test up will hold up the next: a call that was ended may have left a lock taken.
+    _set_alarm(_SHORT_SECONDS if _waits else _TEST_SECONDS)
     try:
         yield
     finally:
@@ -72,14 +86,15 @@ def serve(tests: Sequence[Test]) -> NoReturn:
             _answer()
         elif order["do"] == "visit":
             test = by_id.get(order["test"])
-            _answer(passed=bool(test and _visit(test, order["code"], order["number"])))
+            waits, passed = len(_waits), bool(test and _visit(test, order["code"], order["number"]))
+            _answer(passed=passed, was_held_up=len(_waits) > waits)
         else:
             _carry_out(order, {})
     _exit(0)
 
 
 def _answer(**fields: Any) -> None:
-    channel.send("answer", seconds=sum(os.times()[:4]), **fields)
+    channel.send("answer", seconds=sum(os.times()[:4]) + sum(_waits), **fields)
 
 
 def _carry_out(order: dict[str, Any], live: dict[str, Any]) -> None:
@@ -200,7 +215,7 @@ def _find_tests(tests: Sequence[Test], budget: float) -> None:
         is_stale = index > last_news + 25
         is_covered = all(own <= passed for own in points.changed.values())
         share = 3 if not any(reached) else 2 if not all(reached) else 0.3 if is_stale and is_covered else 1
-        if _clock() > end or tracer.cost > budget * share:
+        if _clock() > end or tracer.cost > budget * share or len(_waits) > _MOST_WAITS:
             break
 
 
@@ -242,7 +257,7 @@ def _survey(tests: Sequence[Test], budget: float) -> None:
         )
         facts = {**survey.news(is_edited), **_own_code(test)}
         channel.send("test", test=test.id, passed=passed, is_edited=is_edited, **facts)
-        if _clock() > end or tracer.cost > budget:
+        if _clock() > end or tracer.cost > budget or len(_waits) > _MOST_WAITS:
             break
 
 
@@ -293,5 +308,4 @@ def _stand_still(frame: FrameType, cost: float) -> None:
         _carry_out(order, live)
     if not order:
         _exit(0)
-    with contextlib.suppress(ValueError):
-        signal.alarm(_TEST_SECONDS)
+    _set_alarm(_SHORT_SECONDS)  # the rest of the test runs only to tidy up

@@ -7,7 +7,7 @@ import time
 
 from .. import import_path
 from ..channel import request
-from . import points
+from . import chance, points
 from .effects import Sleep
 from .server import serve
 from .tracing import Tracer
@@ -22,6 +22,7 @@ def attach(runner: str, arguments: list[str]) -> list[str]:
     time.sleep = Sleep()  # type: ignore[assignment]
     Tracer(lambda: None)
     points.install()
+    chance.install()
     if runner == "pytest":
         from . import for_pytest
 

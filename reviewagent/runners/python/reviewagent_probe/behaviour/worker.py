@@ -7,7 +7,6 @@ import fcntl
 import gc
 import json
 import os
-import random
 import resource
 import select
 import signal
@@ -16,6 +15,7 @@ import time
 from typing import Any, Callable, NoReturn
 
 from ..channel import request
+from . import chance
 from .callee import lookup
 from .describe import MOST_FACTS, describe, describe_result, tidy
 from .effects import Effects
@@ -160,7 +160,7 @@ class Worker:
         source_of_call = repr(call["given"]) + call["code"]
         # Counting is slow, so most calls come with a guess of their cost.
         self._is_counted = call["guess"] is None
-        random.seed(self._order["seed"])
+        chance.start_turn(self._order["seed"])
         before: dict[str, str] = {}
         outcome: dict[str, Any] = {"kind": "unmade", "facts": {}}
         earlier = {name: os.environ.get(name) for name in variables}
