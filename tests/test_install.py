@@ -1,6 +1,7 @@
 """Build and install the distribution as a user would, but beside the dependencies that are already here."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -108,3 +109,9 @@ def test_the_demo_works_once_installed_and_off_the_path(origin, request, venv, t
 
 def test_the_editable_install_leaks_no_folder_of_the_checkout():
     assert importable(sys.executable).keys() == PACKAGES.keys()
+
+
+def test_no_package_of_the_core_imports_anything_itself():
+    """Checks import in threads. One that enters by a package and one by its module could wait for each other."""
+    for package in PACKAGES["reviewagent"].rglob("__init__.py"):
+        assert not re.search(r"^(from|import) ", package.read_text(), re.MULTILINE), package

@@ -19,7 +19,7 @@ from reviewagent.project.classify import Classifier
 from reviewagent.runners.protocol import Plan
 from reviewagent.runners.python.doctests import runs_doctests
 from reviewagent.runners.results import SuiteRun
-from reviewagent.scanning.engines import CHECKS
+from reviewagent.scanning.engines.registry import CHECKS
 from reviewagent.scanning.project import FilesInGit
 from reviewagent.scanning.report import Flagged
 from reviewagent.text import plural

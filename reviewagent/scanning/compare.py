@@ -9,7 +9,7 @@ from reviewagent.events import Monitor
 from reviewagent.finding import NOT_VERIFIED, Check, Finding, Severity
 from reviewagent.frozen import frozen
 from reviewagent.scanning.duplicates import without_duplicates
-from reviewagent.scanning.engines import CHECKS
+from reviewagent.scanning.engines.registry import CHECKS
 from reviewagent.scanning.focus import mark_idle
 from reviewagent.scanning.hit import Hit, Hits
 from reviewagent.scanning.new_findings import FileFindings, new_findings

@@ -13,7 +13,7 @@ from reviewagent.events import Monitor
 from reviewagent.finding import NOT_VERIFIED, Finding, Severity
 from reviewagent.scanning.cache import Cache, digest, own_code
 from reviewagent.scanning.duplicates import repeats, without_duplicates
-from reviewagent.scanning.engines import CHECKS, Engine, ProjectEngine, file_engines, project_engines
+from reviewagent.scanning.engines.registry import CHECKS, Engine, ProjectEngine, file_engines, project_engines
 from reviewagent.scanning.hit import Hit, Hits
 from reviewagent.scanning.project import Files, FilesInMemory, Version
 from reviewagent.scanning.report import Flagged, is_noise, report

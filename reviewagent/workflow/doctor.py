@@ -23,7 +23,7 @@ from reviewagent.runners.javascript import how_to_repair, is_javascript, unrun_p
 from reviewagent.runners.linters.discover import shown
 from reviewagent.runners.missing_access import likely_lack, next_step
 from reviewagent.scanning import installed
-from reviewagent.scanning.engines import CHECKS
+from reviewagent.scanning.engines.registry import CHECKS
 from reviewagent.settings.policy import Project
 from reviewagent.settings.user import load_user_settings
 from reviewagent.text import plural
