@@ -2,6 +2,7 @@ import pytest
 
 from reviewagent.gate.behaviour.causes import Trial
 from reviewagent.gate.behaviour.outcomes import Outcome, differing, read_outcome
+from reviewagent.gate.behaviour.singled_out import _is_near
 from reviewagent.gate.behaviour.values import Call, Value, made
 
 
@@ -35,3 +36,9 @@ def test_an_assertion_of_unittests_fails_on_purpose_and_a_librarys_own_does_not(
     record = {"kind": "raised", "error": "AssertionError", "message": "", "cost": 1}
     record |= {"by_raise": True, "in_project": False, "is_standard": True, "in_unittest": in_unittest}
     assert read_outcome(record, None, new=True).is_accident != in_unittest
+
+
+def test_only_texts_near_a_tests_own_can_show_that_it_is_singled_out():
+    own = "select * -- a comment\nfrom foo"
+    assert _is_near(own, own.replace("a comment", "")) and _is_near("ab", "") and _is_near(41, 7)
+    assert not _is_near(own, "select --+full(u)\n (--comment simple")

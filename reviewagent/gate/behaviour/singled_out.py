@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from os.path import commonprefix
+from typing import Any
 
 from reviewagent.frozen import frozen
 from reviewagent.gate.behaviour.causes import Trial
@@ -11,7 +13,7 @@ from reviewagent.gate.behaviour.changes import Changes, line_of
 from reviewagent.gate.behaviour.slots import value_at
 from reviewagent.gate.behaviour.values import Value
 
-_FEWEST_NEIGHBOURS, _FEWEST_RESULTS, _MOST_CALLS = 4, 3, 24
+_FEWEST_NEIGHBOURS, _FEWEST_RESULTS, _MOST_CALLS, _SHORT_TEXT = 4, 3, 24, 8
 
 
 @frozen
@@ -47,8 +49,9 @@ def _around(seed: Trial, alike: list[Trial]) -> Iterator[list[Trial]]:
     for trial in alike:
         if place := _only_difference(seed.call.root, trial.call.root):
             by_place.setdefault(place, []).append(trial)
-    for place, near in by_place.items():
+    for place, others in by_place.items():
         value = value_at(seed.call.root, place)
+        near = [trial for trial in others if _is_near(value.data, value_at(trial.call.root, place).data)]
         away = [trial for trial in near if _new_marks(trial) != _new_marks(seed)]
         changed = [trial for trial in away if trial.keys and trial.new.has_result]
         is_number = type(value.data) in (int, float)
@@ -58,6 +61,14 @@ def _around(seed: Trial, alike: list[Trial]) -> Iterator[list[Trial]]:
         results = {repr(trial.new.facts) for trial in changed}
         if is_alone and not is_boundary and len(changed) * 3 >= len(away) and len(results) >= _FEWEST_RESULTS:
             yield changed
+
+
+def _is_near(own: Any, other: Any) -> bool:
+    """The search gathers where the trees differ, which may be far from the test's text. Such calls say nothing of it."""
+    if type(own) not in (str, bytes) or len(own) < _SHORT_TEXT:
+        return True
+    shared = len(commonprefix([own, other])) + len(commonprefix([own[::-1], other[::-1]]))  # noqa: RUF071
+    return 2 * shared >= len(own)
 
 
 def _only_difference(one: Value, other: Value) -> tuple[int, ...] | None:
