@@ -41,6 +41,11 @@ class Trial:
     # Callers outside the project's own code can make it.
     is_public: bool = True
 
+    def set_keys(self, keys: list[str]) -> None:
+        self.keys = keys
+        for name in ("endings", "attributes", "is_slight"):  # cached, and made from the keys
+            vars(self).pop(name, None)
+
     @property
     def is_crash(self) -> bool:
         if not (self.keys and self.old.kind == "returned" and self.new.is_accident):

@@ -41,7 +41,7 @@ def near_observed(trial: Trial, slots: list[Slot], hints: Hints) -> Iterator[Cal
     named = placed(token for token in hints.texts[: hints.from_diff] if len(token) > 1) if trial.marks else []
     around = (_around(call, span, slot) for span, own in (*named, *spans) for slot in own[:2])
     numbers = [each for each in seen if not isinstance(each, str)]
-    return in_turns(
+    yield from in_turns(
         [
             in_turns(around),
             *(_with_span(call, span, own, hints) for span, own in spans),

@@ -25,7 +25,7 @@ from reviewagent.gate.behaviour.values import Call
 
 _BATCH, _CALLS_WITH_NO_NEWS, _MOST_SHRUNK, _SHRINK_ROUNDS = 200, 250, 3, 6
 _MOST_SECONDS, _FEWEST_STARTS, _EXTRA_SHARE, _LEAST_BATCH_COST = 30, 8, 1.5, 20_000
-_FEWEST_CALLS, _MOST_IN_FULL, _AWAY_SHARE, _MOST_CROSSED = 500, 25, 0.2, 80
+_FEWEST_CALLS, _MOST_IN_FULL, _POOR_START_SHARE, _MOST_CROSSED = 500, 25, 0.2, 80
 # One call in so many is counted, and the others take this part of the time that it does.
 _COUNTED_EVERY, _UNCOUNTED_SHARE = 12, 0.3
 
@@ -59,7 +59,7 @@ class Search:
                     distinct[call.identity] = call
             elif known.call.is_unusual and not call.is_unusual:
                 known.call = call
-                self._set_keys(known, self._keys(call, known.old, known.new))
+                known.set_keys(self._keys(call, known.old, known.new))
         fresh = list(distinct.values())
         guesses = [
             None if is_exact or not at % _COUNTED_EVERY or call.may_be_slow else self._guess(call)
@@ -88,13 +88,7 @@ class Search:
             noise = self._noise.setdefault(trial.call.root.data, set())
             noise.update(varying(trial.old, old), varying(trial.new, new))
         for trial in (trial for trial in trials if trial.keys and again):
-            self._set_keys(trial, self._keys(trial.call, trial.old, trial.new))
-
-    @staticmethod
-    def _set_keys(trial: Trial, keys: list[str]) -> None:
-        trial.keys = keys
-        for name in ("endings", "attributes", "is_slight"):  # cached, and made from the keys
-            vars(trial).pop(name, None)
+            trial.set_keys(self._keys(trial.call, trial.old, trial.new))
 
     def forget(self, unconfirmed: list[Trial]) -> None:
         """With the same facts of like calls. They vary by process, or by what an earlier call left behind."""
@@ -102,7 +96,7 @@ class Search:
             self._noise.setdefault(trial.call.root.data, set()).update(set(trial.keys) - {RESULT})
         for trial in (trial for trial in self.trials if trial.keys):
             is_gone = trial in unconfirmed
-            self._set_keys(trial, [] if is_gone else self._keys(trial.call, trial.old, trial.new))
+            trial.set_keys([] if is_gone else self._keys(trial.call, trial.old, trial.new))
 
     def _guess(self, call: Call) -> float | None:
         cost, size = self._counted.get(call.root.data, (0.0, 0.0))
@@ -173,10 +167,8 @@ class Search:
         corpus = Corpus(self.changes, function, hints.edited_keys)
         usable.sort(key=lambda trial: not corpus.marks(trial))
         if 3 * max(len(corpus.marks(trial)) for trial in usable) < self.tested[function]:
-            end, may_go_on = (
-                pair.spent + budget * _AWAY_SHARE,
-                False,
-            )  # other starts get further into the change
+            # Other starts get further into the change.
+            end, may_go_on = pair.spent + budget * _POOR_START_SHARE, False
         corpus.trials += [t for at, t in enumerate(usable) if corpus.is_news(t) or at < _FEWEST_STARTS]
         for trial in usable:
             corpus.count(trial)

@@ -147,11 +147,10 @@ class UnrunTests:
 
     @cached_property
     def _doubtful(self) -> list[str]:
-        skips = self._skips
         return [
             test
             for test, result in self._unrun.items()
-            if result.outcome != "skipped" or not skips.is_also_the_users(test, result)
+            if result.outcome != "skipped" or not self._skips.is_also_the_users(test, result)
         ]
 
     def _left_to(self, place: _Place, traced: SuiteRun) -> list[str]:

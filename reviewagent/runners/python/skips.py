@@ -36,9 +36,8 @@ class Skips:
 
     def is_also_the_users(self, test: str, result: Result) -> bool:
         """False unless every condition that may have caused it can be read, and asks nothing of the outside."""
-        if (
-            key := (function_of(test), result.message, str(result.frames[-1:]), result.path)
-        ) not in self._known:
+        key = (function_of(test), result.message, str(result.frames[-1:]), result.path)
+        if key not in self._known:
             self._known[key] = self._is_fixed_skip(test, result)
         return self._known[key]
 

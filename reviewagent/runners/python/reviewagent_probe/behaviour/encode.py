@@ -23,7 +23,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType
 from typing import Any, Callable, List, Sequence
 
 from ..channel import request
-from .tracing import project_path
+from .tracing import is_project_class, project_path
 
 Node = List[Any]
 _MOST_NODES, _LONGEST_TEXT, _MOST_MEMBERS = 150, 5000, 30
@@ -289,7 +289,7 @@ def _standard_arguments(value: Any) -> Sequence[tuple[str, Any]] | None:
 def _constructor_arguments(value: Any) -> tuple[str | None, Sequence[tuple[str, Any]] | None]:
     """For a class of the project that keeps each argument under its name. The gate checks the result."""
     kind = type(value)
-    if not project_path(getattr(sys.modules.get(kind.__module__), "__file__", None) or ""):
+    if not is_project_class(kind):
         return None, None
     if isinstance(fields := getattr(kind, "model_fields", None), dict):
         return None, [(f"{name}=", getattr(value, name)) for name in fields]
@@ -301,14 +301,8 @@ def _constructor_arguments(value: Any) -> tuple[str | None, Sequence[tuple[str, 
     code, defaults, found = start.__code__, defaults_of(start), []
     held = {*getattr(value, "__dict__", ()), *getattr(kind, "__slots__", ())}
     for name in code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]:
-        own = next(
-            (
-                own
-                for own in (name, f"_{name}", *(h for h in sorted(held) if h.endswith(f"__{name}")))
-                if own in held
-            ),
-            None,
-        )
+        mangled = sorted(each for each in held if each.endswith(f"__{name}"))
+        own = next((own for own in (name, f"_{name}", *mangled) if own in held), None)
         if own and not (name in defaults and getattr(value, own) is defaults[name]):
             found.append((f"{name}=", getattr(value, own)))
         elif name not in defaults:

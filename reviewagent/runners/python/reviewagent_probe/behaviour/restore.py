@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import collections
-import sys
 from typing import Any
 
 from .encode import attributes_of
-from .tracing import project_path
+from .tracing import is_project_class
 
 _MOST_PARTS = 1500
 _MAPPINGS = (dict, collections.defaultdict, collections.OrderedDict, collections.Counter)
@@ -34,7 +33,7 @@ class Saved:
             elif kind in (list, set, collections.deque, tuple):
                 self._copies += [(value, list(value))] * (kind is not tuple)
                 waiting += value
-            elif project_path(getattr(sys.modules.get(kind.__module__), "__file__", None) or ""):
+            elif is_project_class(kind):
                 waiting.append(attributes_of(value))
         return root
 

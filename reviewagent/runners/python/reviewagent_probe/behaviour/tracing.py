@@ -25,6 +25,10 @@ def project_path(filename: str) -> str | None:
     return _paths[filename]
 
 
+def is_project_class(kind: type) -> bool:
+    return bool(project_path(getattr(sys.modules.get(kind.__module__), "__file__", None) or ""))
+
+
 class Tracer:
     """The newest one hears of the points and turns, also while it does not trace."""
 
