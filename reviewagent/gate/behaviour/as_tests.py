@@ -40,7 +40,7 @@ def as_test(trial: Trial) -> str:
     """Empty if the old result cannot be written down."""
     call, old, new = trial.call, trial.old, trial.new
     given, code = call.program("test")
-    if not old.kind in ("returned", "raised") or new.kind in ("exited", "stopped"):  # noqa: E713
+    if call.supposed or old.kind not in ("returned", "raised") or new.kind in ("exited", "stopped"):
         return ""
     read = _READERS[old.manner or (new.manner if old.error else "")].format(code)
     lines = [f"monkeypatch.setenv({name!r}, {value!r})" for name, value in call.variables]

@@ -21,6 +21,7 @@ from reviewagent.gate.behaviour.definitions import (
     statements,
     versions,
 )
+from reviewagent.gate.behaviour.reads import Read, reads_in
 from reviewagent.gate.subject import Subject
 from reviewagent.git.diff import Line
 from reviewagent.git.objects import Tree
@@ -202,6 +203,10 @@ class Changes:
             found |= dict.fromkeys(layer[:40], distance)
             names = set(map(called_as, layer))
         return list(found.items())
+
+    @cached_property
+    def reads(self) -> dict[str, Read]:
+        return reads_in(self.functions)
 
     @property
     def is_worth_running(self) -> bool:

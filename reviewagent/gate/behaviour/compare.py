@@ -23,13 +23,15 @@ from reviewagent.gate.behaviour.seeds import Seed, any_calls, choose, fit_for, s
 from reviewagent.gate.behaviour.session import Pair, Side
 from reviewagent.gate.behaviour.singled_out import SingledOut, singled_out
 from reviewagent.gate.behaviour.steps import Script, script_of
+from reviewagent.gate.behaviour.suppositions import calls_to_repeat, first_suppositions
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, literal, made, plain
 
 # Units of counted work on each tree.
 _SURVEY_BUDGET, _SEARCH_BUDGET, _LEAST_SHARE = 600_000, 900_000, 40_000
 _MOST_SEEDS, _MOST_SITES, _MOST_EDITED_CALLS, _MOST_TESTS_RERUN, _MOST_RESTARTS = 30, 3, 120, 24, 2
-_MOST_SCRIPTS = 12
+_SUPPOSING_BUDGET = 500_000
+_MOST_SCRIPTS, _MOST_SUPPOSING = 12, 6
 _MATCHING = "reviewagent_probe.behaviour.matching"
 
 
@@ -182,15 +184,37 @@ class Comparer:
         self._make_outside([*(seed for _, own in plans for seed in own), *edited])
         left = _SEARCH_BUDGET * self._scale
         weights = [1.0 if function is None or function.is_edited else 0.4 for function, _ in plans]
+        unanswered: list[tuple[Function, Hints]] = []
         # Each function gets a least share, up to as many functions as use the budget twice over.
         for at, (function, own) in enumerate(plans[: int(2 * left / _LEAST_SHARE)]):
             share, before = max(left * weights[at] / sum(weights[at:]), _LEAST_SHARE), self._pair.spent
-            self._explore(function, own, share)
+            hints = hints_for(function, [seed.site.code for seed in own], changes, self._usage)
+            self._explore(function, own, hints, share)
+            unanswered += [(function, hints)] if function and function.is_in_both else []
             left -= min(self._pair.spent - before, share)  # a call that hangs takes nothing from the others
         for seed in [s for s in edited if s in self._needs_site - self._visited and s.is_outermost][
             : 4 * self._depth
         ]:
             self._at_site(seed, None, 0)
+        unanswered = [(f, hints) for f, hints in unanswered if f.is_edited and not self._search.has_found(f)]
+        for function, hints in unanswered[:_MOST_SUPPOSING]:
+            self._suppose(
+                function, hints, _SUPPOSING_BUDGET * self._scale / len(unanswered[:_MOST_SUPPOSING])
+            )
+
+    def _suppose(self, function: Function, hints: Hints, budget: float) -> None:
+        search = self._search
+        by_site = calls_to_repeat(search.trials, function, self._changes) if self._changes.reads else {}
+        for site, calls in by_site.items():
+            pair, share = self._live_pair(), budget * len(calls) / sum(map(len, by_site.values()))
+            if search.is_out_of_time(pair) or (site and not self._has_tests):
+                continue
+            with pair.at(site) as is_there:
+                listed = search.attempt(pair, site, calls, share, is_exact=True) if is_there else []
+                starts = search.attempt(pair, site, first_suppositions(listed, self._changes, hints), share)
+                search.explore(pair, site, starts, hints, share / 2, function, may_go_on=False)
+                if search.has_found(function):
+                    return
 
     def _make_outside(self, seeds: list[Seed]) -> None:
         """A call that goes the same way outside its test needs the test no more."""
@@ -212,9 +236,8 @@ class Comparer:
             if trial and (trial.test or trial.new.has_result):
                 self._outside[seed] = trial
 
-    def _explore(self, function: Function | None, seeds: list[Seed], budget: float) -> None:
+    def _explore(self, function: Function | None, seeds: list[Seed], hints: Hints, budget: float) -> None:
         search = self._search
-        hints = hints_for(function, [seed.site.code for seed in seeds], self._changes, self._usage)
         starts = [self._outside[seed] for seed in seeds if seed in self._outside]
         if function and function.old and not any(t.old.has_result for t in starts):
             calls = invented_calls(function, hints) if not self._changes.has_new_job(function) else []

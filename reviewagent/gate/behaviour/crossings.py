@@ -21,7 +21,7 @@ def crossings(reaching: list[Call], others: list[Value]) -> Iterator[Call]:
     return in_turns(
         _crossed(call, slot, by_signature.get(slot.value.data, []))
         for call in firsts
-        for slot in slots(call.root)
+        for slot in slots(call.open_part)
         if slot.value.kind == "call" and slot.value.data
     )
 

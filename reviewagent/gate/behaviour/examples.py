@@ -46,6 +46,13 @@ _EXAMPLES: dict[str, list[Value]] = {
     "timedelta": [made("datetime", "timedelta", plain(1), plain(90))],
     "Path": [made("pathlib", "Path", plain("a/b.txt"))],
     "Callable": FUNCTIONS[:2],
+    "complex": [plain(-2j)],
+    "BytesIO": [made("io", "BytesIO", plain(b"ab cd"))],
+    "StringIO": [made("io", "StringIO", plain("ab cd"))],
+    "Pattern": [made("re", "compile", plain("a+"))],
+    "UUID": [made("uuid", "UUID", plain("12345678" * 4))],
+    "Exception": [made("builtins", "ValueError", plain("a"))],
+    "MethodType": [Value("attr", "copy", (made("collections", "UserDict"),))],
 }
 _SAME = {
     "PathLike": "Path",
@@ -55,6 +62,9 @@ _SAME = {
     "Number": "float",
     "Real": "float",
     "NoneType": "None",
+    "BaseException": "Exception",
+    **dict.fromkeys(("BinaryIO", "BufferedIOBase", "IOBase"), "BytesIO"),
+    **dict.fromkeys(("TextIO", "TextIOBase"), "StringIO"),
 }
 _LISTS = ("list", "List", "Sequence", "MutableSequence", "Iterable", "Collection", "Iterator", "Generator")
 _MAPPINGS = ("dict", "Dict", "Mapping", "MutableMapping")

@@ -69,6 +69,8 @@ class Hints:
     # Whether those lines ask what an object is or can do, and whether they use the class of `self`.
     asks_kind: bool = False
     uses_class: bool = False
+    # Whether they, or the conditions before them, ask if a value is there at all.
+    asks_for_none: bool = False
     asked_attributes: list[str] = field(default_factory=list)
     # Those whose own values change. One may take a related class's place in a call.
     classes: list[Value] = field(default_factory=list)
@@ -138,6 +140,7 @@ def hints_for(
     ]
     guards = [node for version, lines in sides for test in version.guards(lines) for node in ast.walk(test)]
     hints.names |= set(map(last_name, guards))
+    hints.asks_for_none = any(map(_asks_for_none, (*changed, *guards)))
     later = [*_constants(guards), *_constants(node for node, _ in nodes), *_held_by(used, usage)]
     hints.texts = _texts(first, 10)[:_MOST_TEXTS]
     hints.from_diff = len(hints.texts)
@@ -164,6 +167,15 @@ def hints_for(
     )
     hints.types = sorted({name for node in asked for name in names_in(node)} | hints.names & _TYPES)
     return hints
+
+
+def _asks_for_none(node: ast.AST) -> bool:
+    match node:
+        case ast.Constant(None) | ast.Name("getattr") | ast.Attribute(attr="get"):
+            return True
+        case ast.If(test) | ast.IfExp(test) | ast.UnaryOp(ast.Not(), test) | ast.BoolOp(_, [test, *_]):
+            return isinstance(test, ast.Name | ast.Attribute | ast.Subscript)
+    return False
 
 
 def _read(node: ast.AST, hints: Hints) -> None:

@@ -11,8 +11,10 @@ from itertools import chain, islice
 from reviewagent.gate.behaviour.causes import Mark, Trial
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.observed import in_turns, near_observed
+from reviewagent.gate.behaviour.outcomes import RESULT
 from reviewagent.gate.behaviour.slots import Slot, Variant, slots, value_at, varied, with_numbers, with_texts
 from reviewagent.gate.behaviour.texts import TextEditor, repeated_words
+from reviewagent.gate.behaviour.usage import type_of
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, is_name, plain
 from reviewagent.gate.behaviour.variants import Variants, as_text, text_like
 
@@ -60,7 +62,10 @@ class Neighbours:
         """With the next likeliest value for one part, or with one to three changes by chance."""
         chance, call, parent = self._chance, trial.call, self._parent(trial)
         turn = chance.random()
-        share = 0.15 if trial.old.variables or trial.new.variables else 0.03
+        is_worth_it = (
+            trial.old.variables or trial.new.variables or trial.old.facts.get(RESULT) == "<function>"
+        )
+        share = 0.15 if is_worth_it else 0.03
         if (chance.random() < share or not parent.slots) and (found := next(parent.surroundings, None)):
             return found
         if chance.random() < _OBSERVED_SHARE and (found := next(parent.observed, None)):
@@ -69,10 +74,12 @@ class Neighbours:
             # What was equal stays equal, such as a key in a schema and in its data.
             word = chance.choice(words)
             pattern, new = re.compile(rf"\b{word}\b"), self._editor.word_like(word)
-            return replace(call, root=with_texts(call.root, lambda text: pattern.sub(lambda _: new, text)))
+            return call.with_open_part(
+                with_texts(call.open_part, lambda text: pattern.sub(lambda _: new, text))
+            )
         if not parent.slots:
             return call
-        parts = [(call.root.data, slot.place) for slot in parent.slots]
+        parts = [(call.open_part.data, slot.place) for slot in parent.slots]
         weights = [weight * self._promise(part) for weight, part in zip(parent.weights, parts, strict=True)]
         chosen = chance.choices(range(len(parts)), weights, k=1 if turn < 0.7 else chance.choice((2, 2, 3)))
         if turn < 0.5 and (variant := self._next_variant(parent, chosen[0], call)):
@@ -80,7 +87,7 @@ class Neighbours:
         else:
             # Inner parts first, since a change to an outer one may move them.
             for slot in sorted((parent.slots[at] for at in chosen), key=lambda slot: -len(slot.place)):
-                value = value_at(call.root, slot.place)
+                value = value_at(call.open_part, slot.place)
                 call = varied(call, slot, self._any_variant(slot._replace(value=value), call, trial))
         self._made[id(call)] = call, trial, [parts[at] for at in chosen]
         return call
@@ -120,7 +127,7 @@ class Neighbours:
 
     def _note_keyword(self, parent: Trial, trial: Trial, place: tuple[int, ...]) -> None:
         """A guessed keyword may be one that the function does not know."""
-        before, after = (value_at(each.call.root, place) for each in (parent, trial))
+        before, after = (value_at(each.call.open_part, place) for each in (parent, trial))
         if before.kind == after.kind == "call" and after.labels[:-1] == before.labels != after.labels:
             self._hints.usage.learn_keyword(after.data, after.labels[-1][:-1], works=trial.old.has_result)
 
@@ -130,7 +137,7 @@ class Neighbours:
 
     def _parent(self, trial: Trial) -> _Parent:
         if trial not in self._parents:
-            parts, words = slots(trial.call.root), {*trial.old.words, *trial.new.words}
+            parts, words = slots(trial.call.open_part), {*trial.old.words, *trial.new.words}
             weights = [self._weight(slot, words) for slot in parts]
             self._parents[trial] = _Parent(
                 parts, weights, self._of_surroundings(trial), near_observed(trial, parts, self._hints)
@@ -152,7 +159,7 @@ class Neighbours:
         """With a text replaced by another that its test has. Those with what the diff names come first."""
         tokens, done, found = self._hints.texts[: self._hints.from_diff][:12], set(), []
         for call in calls:
-            for slot in (slot for slot in slots(call.root) if slot.is_text):
+            for slot in (slot for slot in slots(call.open_part) if slot.is_text):
                 group = self._hints.usage.siblings.get(slot.value.data, ())
                 if (id(group), slot.name) not in done:
                     done.add((id(group), slot.name))
@@ -164,6 +171,7 @@ class Neighbours:
         chance, value = self._chance, slot.value
         donors = self._donors.get(slot.role or (value.kind == "call" and value.data))
         donor = chance.choice(donors) if donors else value
+        donor = value if call.supposed and type_of(donor) != type_of(value) else donor
         if slot.role and value.kind == "plain" and chance.random() < 0.1:
             # Two parts of one call are seldom equal by chance.
             alike = [s.value for s in self._parent(parent).slots if s.role == slot.role and s.value != value]
@@ -251,6 +259,11 @@ class Neighbours:
             pairs = ((name, value) for value in values if "\0" not in value for name in names)
             return (replace(call, variables=(pair,), is_unusual=True) for pair in pairs)
 
+        if trial.old.facts.get(RESULT) in ("<function>", "<partial>") and call.root.kind != "steps":
+            # What a decorator or a factory has done shows only when its result is called.
+            for given in ((), (plain(1),), (plain("a"),), (plain(1), plain(2))):
+                root = Value("call", None, (call.root, *given), ("value",) * len(given))
+                yield replace(call, root=root, is_unusual=True)
         yield from with_variables("a")
         if call.root.kind != "steps":
             yield replace(call, times=2)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import TypeVar
 
 from reviewagent.gate.behaviour.causes import Trial
@@ -63,7 +62,7 @@ def _around(call: Call, span: str, slot: Slot) -> Iterator[Call]:
             ):
                 yield varied(call, slot, Variant(text_like(slot.value.data, new)))
     for depth in range(len(slot.place))[::-1][:2]:
-        holder, at = value_at(call.root, slot.place[:depth]), slot.place[depth]
+        holder, at = value_at(call.open_part, slot.place[:depth]), slot.place[depth]
         if holder.kind == "list":
             item = holder.children[at]
             other = with_texts(item, lambda each: each if span in each else _other(each))
@@ -86,7 +85,7 @@ def _with_span(call: Call, span: str, holders: list[Slot], hints: Hints) -> Iter
         yield varied(call, slot, Variant(text_like(slot.value.data, text.replace(span, new, 1))))
         # What was equal may have to stay so, such as a name and its uses.
         if len(span) > 1 and (len(holders) > 1 or text.count(span) > 1):
-            yield replace(call, root=with_texts(call.root, lambda each: each.replace(span, new)))  # noqa: B023
+            yield call.with_open_part(with_texts(call.open_part, lambda each: each.replace(span, new)))  # noqa: B023
 
 
 def _with_numbers(call: Call, slots: list[Slot], numbers: list[float]) -> Iterator[Call]:

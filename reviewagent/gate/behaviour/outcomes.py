@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import field
 from typing import Any, Literal
 
 from reviewagent.frozen import frozen
 from reviewagent.gate.behaviour.changes import Changes
+from reviewagent.gate.behaviour.values import Value, from_record
 from reviewagent.syntax import last_name
 
 # "unmade": its arguments could not be made. "unfit": it does not fit the signature.
@@ -50,6 +52,8 @@ class Outcome:
     variables: tuple[str, ...] = ()
     # Its result or an argument has more parts than were compared.
     is_large: bool = False
+    # If they were asked for: each read's name and end, what it gave, and that as a value. Or None and an error's class.
+    reads: tuple[tuple[str, int, int, str | None, Value], ...] = ()
     # What it is charged, and how much of that was the call's own work.
     cost: float = 0.0
     steps: float = 0.0
@@ -91,9 +95,16 @@ def read_outcome(record: dict[str, Any], changes: Changes, *, new: bool) -> Outc
         tuple(record.get("values", ())),
         tuple(record.get("variables", ())),
         record.get("is_large", False),
+        tuple(_reads(record)),
         record["cost"],
         record.get("steps", 0),
     )
+
+
+def _reads(record: dict[str, Any]) -> Iterator[tuple[str, int, int, str | None, Value]]:
+    for (name, line, column), usual, node in record.get("reads", ()):
+        with contextlib.suppress(ValueError, SyntaxError):
+            yield name, line, column, usual, from_record(node)
 
 
 def _is_deliberate(
@@ -140,7 +151,8 @@ def varying(one: Outcome, other: Outcome) -> list[str]:
     found = [
         k for k in found if "._" not in k or not {None, "<gone>"} & {fact(one, other, k), fact(other, one, k)}
     ]
-    if one.error:
+    # A caller who is refused goes on with the object as it was left. After an accident nothing is promised.
+    if one.error and not (one.is_deliberate and other.is_deliberate):
         found = [key for key in found if key.startswith("<")]
     found += [MESSAGE] * (one.message != other.message and one.is_deliberate and other.is_deliberate)
     found += [MANNER] * (one.manner != other.manner)

@@ -13,7 +13,7 @@ from reviewagent.gate.behaviour.changes import Changes, line_of
 from reviewagent.gate.behaviour.confirm import Confirmed
 from reviewagent.gate.behaviour.outcomes import MANNER, MESSAGE, RESULT, Outcome, fact
 from reviewagent.gate.behaviour.usage import Usage
-from reviewagent.gate.behaviour.values import Value, source
+from reviewagent.gate.behaviour.values import Call, Value, source
 
 _LONGEST_CALL, _LONGEST_VALUE, _MOST_FACTS = 200, 90, 6
 _ENDINGS = {"unfinished": "no end (it hangs or uses up the memory)", "exited": "the end of the process"}
@@ -52,7 +52,9 @@ def difference(each: Confirmed, changes: Changes, usage: Usage) -> Difference:
         or call.endswith(f".{short}")
         or (short == "__init__" and call.startswith(name[:-8].rstrip(".") + "("))
     )
-    message = f"{call}{subject} was {was}, now {now}" + ("" if is_named else f" (through `{name}`)")
+    message = f"{_condition(trial.call)}{call}{subject} was {was}, now {now}" + (
+        "" if is_named else f" (through `{name}`)"
+    )
     path, line = _place(each.cause, trial, changes)
     others = [
         f"{s.removeprefix(': ') or RESULT} was {a}, now {b}"
@@ -111,6 +113,17 @@ def call_text(trial: Trial, usage: Usage) -> str:
         text = f"{text[: _LONGEST_CALL // 2]} ... {text[-_LONGEST_CALL // 2 :]}"
     text += "".join(f" with {name}={value!r}" for name, value in trial.call.variables)
     return text + " called twice" * (trial.call.times > 1)
+
+
+def _condition(call: Call) -> str:
+    if not call.supposed:
+        return ""
+    name, usual, shown = call.supposed.data
+    value = _excerpt(source(call.supposed.children[0], "show"))
+    if usual is None:
+        return f"If {shown} raises {value}: "
+    instead = "" if usual.startswith("<") else f", not {usual}"
+    return f"If {shown} {'gives' if name.endswith('()') else 'is'} {value}{instead}: "
 
 
 def _contrast(trial: Trial, key: str) -> tuple[str, str, str]:

@@ -16,6 +16,7 @@ from reviewagent.gate.behaviour.crossings import crossings
 from reviewagent.gate.behaviour.definitions import Function, is_public
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.neighbours import Neighbours
+from reviewagent.gate.behaviour.noise import Noise
 from reviewagent.gate.behaviour.observed import in_turns
 from reviewagent.gate.behaviour.outcomes import RESULT, Outcome, differing, varying
 from reviewagent.gate.behaviour.session import USUAL_LIMIT, Pair, Site
@@ -35,9 +36,7 @@ class Search:
         self.changes, self.usage, self._depth = changes, usage, depth
         self.trials: list[Trial] = []
         self._tried: dict[tuple[Site | None, str], Trial] = {}
-        # By signature, the facts that differ between two runs on one tree.
-        self._noise: dict[str, set[str]] = {}
-        self._steady: set[tuple[str, str]] = set()
+        self._noise = Noise()
         self._limit = float(USUAL_LIMIT)
         self._marks: dict[tuple[frozenset[int], frozenset[int]], frozenset[Mark]] = {}
         # By signature, the steps and sizes of the calls that were counted.
@@ -59,7 +58,7 @@ class Search:
                     distinct[call.identity] = call
             elif known.call.is_unusual and not call.is_unusual:
                 known.call = call
-                known.set_keys(self._keys(call, known.old, known.new))
+                self._set_keys(known)
         fresh = list(distinct.values())
         guesses = [
             None if is_exact or not at % _COUNTED_EVERY or call.may_be_slow else self._guess(call)
@@ -78,25 +77,24 @@ class Search:
 
     def _drop_noise(self, pair: Pair, trials: list[Trial]) -> None:
         """Make again the first call of each kind that differs, to learn what varies by itself."""
-        alike = (t for t in trials if t.keys and t.endings[0] == t.endings[1])
-        kinds = {(t.call.root.data, t.keys[0]): t for t in alike}
-        unsure = [trial for kind, trial in kinds.items() if kind not in self._steady][:6]
-        self._steady.update((trial.call.root.data, trial.keys[0]) for trial in unsure)
-        calls = [trial.call for trial in unsure]
-        again = pair.call(calls, len(calls) * self._limit, limit=self._limit, turn=1) if calls else []
-        for trial, (old, new) in zip(unsure, again, strict=False):
-            noise = self._noise.setdefault(trial.call.root.data, set())
-            noise.update(varying(trial.old, old), varying(trial.new, new))
-        for trial in (trial for trial in trials if trial.keys and again):
-            trial.set_keys(self._keys(trial.call, trial.old, trial.new))
+        for _ in range(2):  # what one way shows puts the others in doubt
+            if not (unsure := self._noise.unsure(trials)):
+                return
+            calls = [trial.call for trial in unsure]
+            again = pair.call(calls, len(calls) * self._limit, limit=self._limit, turn=1)
+            for trial, (old, new) in zip(unsure, again, strict=False):
+                self._noise.learn(trial, {*varying(trial.old, old), *varying(trial.new, new)})
+            for trial in filter(self._noise.bears_on, trials):
+                self._set_keys(trial)
+            if not any(map(self._noise.bears_on, unsure)):
+                return
 
     def forget(self, unconfirmed: list[Trial]) -> None:
         """With the same facts of like calls. They vary by process, or by what an earlier call left behind."""
         for trial in unconfirmed:
-            self._noise.setdefault(trial.call.root.data, set()).update(set(trial.keys) - {RESULT})
+            self._noise.learn_for_all(trial, set(trial.keys) - {RESULT})
         for trial in (trial for trial in self.trials if trial.keys):
-            is_gone = trial in unconfirmed
-            trial.set_keys([] if is_gone else self._keys(trial.call, trial.old, trial.new))
+            trial.set_keys([]) if trial in unconfirmed else self._set_keys(trial)
 
     def _guess(self, call: Call) -> float | None:
         cost, size = self._counted.get(call.root.data, (0.0, 0.0))
@@ -114,13 +112,14 @@ class Search:
         self.was_cut_short = self.was_cut_short or pair.seconds > _MOST_SECONDS * self._depth
         return self.was_cut_short
 
-    def _keys(self, call: Call, old: Outcome, new: Outcome) -> list[str]:
-        # No caller of the old code gives a parameter that only the new one has.
-        if any(label[:-1] in self.usage.new_parameters.get(call.root.data, ()) for label in call.root.labels):
-            return []
-        keys = differing(old, new, is_unusual=call.is_unusual, ignored=self._noise.get(call.root.data, ()))
+    def _set_keys(self, trial: Trial) -> None:
+        call, added = trial.call, self.usage.new_parameters.get(trial.call.root.data, ())
+        keys = differing(trial.old, trial.new, is_unusual=call.is_unusual, ignored=self._noise.of(trial))
+        # No caller of the old code gives a parameter that only the new one has. Listing runs the values' own code.
+        is_void = call.lists_reads or any(label[:-1] in added for label in call.root.labels)
         # What a helper keeps to itself matters only as far as its callers show it.
-        return keys if self._is_open(call) or not all("._" in key for key in keys) else []
+        is_hidden = not trial.is_public and all("._" in key for key in keys)
+        trial.set_keys([] if is_void or is_hidden else keys)
 
     def _is_open(self, call: Call) -> bool:
         signature = self.usage.signatures.get(call.root.data)
@@ -138,7 +137,8 @@ class Search:
         )
         self._marks[old.way, new.way] = marks
         self._reached |= marks
-        return Trial(call, site, old, new, marks, self._keys(call, old, new), is_public=self._is_open(call))
+        self._set_keys(trial := Trial(call, site, old, new, marks, is_public=self._is_open(call)))
+        return trial
 
     def _has_unreached(self, pair: Pair, function: Function | None) -> bool:
         unreached = pair.changed_points - self._reached
@@ -187,7 +187,7 @@ class Search:
 
         def is_answer(trial: Trial) -> bool:
             is_shown = any(trial.endings == t.endings and trial.marks <= t.marks for t in shown)
-            return not is_shown and self._is_due_to(function, trial)
+            return not is_shown and not trial.is_slight and self._is_due_to(function, trial)
 
         begun, last_gain, ways = pair.spent, -math.inf, {trial.marks for trial in usable}
         while pair.is_alive and slow < 3 and not self.is_out_of_time(pair):
@@ -230,8 +230,7 @@ class Search:
             ]
             found += (trial for trial in self.attempt(pair, site, large, budget / 3) if trial.keys)
         self._shrink(pair, site, found, hints, budget / 4 + 60_000)
-        plain = (t for t in found if t.call.root.kind == "steps" or not (t.call.is_unusual or t.is_slight))
-        return any(map(is_answer, plain))
+        return any(is_answer(t) for t in found if t.call.root.kind == "steps" or not t.call.is_unusual)
 
     def _is_due_to(self, function: Function | None, trial: Trial) -> bool:
         """Not so if it may be another changed function's doing."""
@@ -264,11 +263,16 @@ class Search:
                 )
                 current += islice((t for t in same if t.rank < trial.rank), 1)
 
+    def has_found(self, function: Function) -> bool:
+        marks = {mark for trial in self.trials if trial.keys and not trial.is_slight for mark in trial.marks}
+        return any(self.changes.owner_of(point, new=is_new) is function for is_new, point in marks)
+
     def ran(self, function: Function) -> tuple[bool, bool]:
         """Whether calls that both trees could take ran the function, and whether they ran what changed in it."""
         changes, has_run = self.changes, False
         for trial in self.trials:
-            if trial.keys or not (trial.old.is_accident or trial.new.kind in ("unmade", "unfit")):
+            is_void = trial.old.is_accident or trial.new.kind in ("unmade", "unfit") or trial.call.supposed
+            if trial.keys or not is_void:
                 if any(changes.owner_of(point, new=is_new) is function for is_new, point in trial.marks):
                     return True, True
                 has_run = has_run or any(changes.owner_of(p, new=True) is function for p in trial.new.way)

@@ -83,6 +83,7 @@ def opened_sides(
         "attributes": [name for name in dict.fromkeys(node.attr for node in attributes) if name[0] != "_"],
         "hidden": _hidden_attributes(changes),
         "roots": list(roots),
+        "reads": {name: read.errors for name, read in changes.reads.items()},
     }
     trees = (_old_source(changes, files, edited), result)
     with contextlib.ExitStack() as stack:

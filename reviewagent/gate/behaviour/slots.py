@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, plain
 
+_FIXED_KINDS = ("attr", "get", "item", "it", "pair", "source", "code", "seen", "assign", "file", "supposed")
+
 
 class Slot(NamedTuple):
     place: tuple[int, ...]
@@ -32,15 +34,13 @@ class Variant(NamedTuple):
 
 
 def slots(root: Value) -> list[Slot]:
+    if root.kind == "supposed" and root.data.usual is None:
+        return []
     found, waiting = [], [Slot((), root, "", False, None, root.kind == "steps" and "steps")]
     while waiting:
         slot = waiting.pop()
         value = slot.value
-        if slot.is_argument or (
-            value.kind
-            not in ("attr", "get", "item", "it", "pair", "source", "code", "seen", "assign", "file")
-            and (value.kind != "ref" or slot.role)
-        ):
+        if slot.is_argument or (value.kind not in _FIXED_KINDS and (value.kind != "ref" or slot.role)):
             found.append(slot)
         first = len(value.children) - len(value.labels)
         for at in reversed(range(len(value.children))):
@@ -71,8 +71,7 @@ def _put(root: Value, place: tuple[int, ...], value: Value) -> Value:
 
 
 def varied(call: Call, slot: Slot, variant: Variant) -> Call:
-    root = _put(call.root, slot.place, variant.value)
-    return Call(root, call.variables, call.times, call.is_unusual or variant.is_unusual, call.in_full)
+    return call.with_open_part(_put(call.open_part, slot.place, variant.value), is_unusual=variant.is_unusual)
 
 
 def with_texts(value: Value, edit: Callable[[str], str]) -> Value:
@@ -105,7 +104,7 @@ def fewer_steps(value: Value) -> Iterator[Value]:
 def simpler(call: Call, limits: list[float]) -> list[Call]:
     """The smallest first. `limits` are the code's own numbers, at which a difference may begin."""
     found = [replace(call, times=1), replace(call, variables=())]
-    for slot in slots(call.root):
+    for slot in slots(call.open_part):
         found += (varied(call, slot, Variant(value)) for value in _smaller(slot.value, limits))
     return sorted((each for each in found if each.size < call.size), key=lambda each: each.size)
 

@@ -27,6 +27,7 @@ class Value(NamedTuple):
     generic: a type, and a tuple of its parameters. source: an expression of our own.
     steps: a test's name, and its statements. code: pieces of the test's source, and the values between them.
     seen: a value that is looked at, and whether it is a step of the test's or only asserted something of.
+    supposed: a `Supposed`; the value that is read instead, or the class of the error.
     live: (place, class name, attributes that can be set) of an object in a test; the attributes that are set.
     """
 
@@ -64,6 +65,15 @@ class Value(NamedTuple):
         for value in found:
             found += value.children
         return found
+
+
+class Supposed(NamedTuple):
+    """A read of the changed code that gives something else than it would."""
+
+    name: str
+    # What it would give: a short literal, or the class in angle brackets. None if it raises instead.
+    usual: str | None
+    shown: str
 
 
 def plain(value: Any) -> Value:
@@ -231,6 +241,18 @@ class Call:
     is_unusual: bool = False
     # Its result and arguments are compared far into their parts, which is slow.
     in_full: bool = False
+    supposed: Value | None = None
+    # The outcome says what the changed code read.
+    lists_reads: bool = False
+
+    @property
+    def open_part(self) -> Value:
+        """What is varied. The arguments have had their turn before anything is supposed."""
+        return self.supposed or self.root
+
+    def with_open_part(self, value: Value, *, is_unusual: bool = False) -> Call:
+        root, supposed = (self.root, value) if self.supposed else (value, None)
+        return Call(root, self.variables, self.times, self.is_unusual or is_unusual, self.in_full, supposed)
 
     def program(self, style: Style) -> tuple[list[tuple[str, str]], str]:
         """The objects that the call might change, each under a name, and the call itself."""
@@ -265,6 +287,8 @@ class Call:
             "variables": variables,
             "times": self.times,
             "in_full": self.in_full,
+            "supposed": self.supposed and (*self.supposed.data[:2], source(self.supposed.children[0], "run")),
+            "lists_reads": self.lists_reads,
         }
 
     @cached_property
@@ -273,7 +297,7 @@ class Call:
 
     @cached_property
     def parts(self) -> list[Value]:
-        return self.root.walk()
+        return self.root.walk() + (self.supposed.walk() if self.supposed else [])
 
     @cached_property
     def is_live(self) -> bool:

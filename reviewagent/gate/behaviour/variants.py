@@ -58,7 +58,7 @@ class Variants:
         value = slot.value
         own = iter(self._same_kind(slot, call))
         other = (
-            self._other_kinds(slot, call)
+            (self._asked_kinds if call.supposed else self._other_kinds)(slot, call)
             if slot.is_argument or (slot.role and slot.place) or value.kind == "plain"
             else iter(())
         )
@@ -182,12 +182,13 @@ class Variants:
             if math.isfinite(min(abs(each), 1e308) if isinstance(each, int) else each) and abs(each) < 1e300
         ][:14]
         yield from (kind(0), number + 1, number - 1, -number, kind(1), kind(-1))
+        yield from (number + 0.5,) * (kind is float)
         yield from (kind(each + step) for step in (0, 1, -1) for each in near)
         yield from (number * 2, kind(2), number * 10, kind(7), kind(100), kind(999), kind(1000), kind(LONG))
         yield from (kind(each * factor) for factor in (-1, 2) for each in near[:5])
         yield from (kind(each) for each in (999_999, 10**6, 999_999_999, 2**31, 2**63, 10**30))
         if kind is float:
-            yield from (number + 0.5, number / 3, 0.5, 0.005, 2.675, 0.999999, -0.4, 1e-9, math.inf, math.nan)
+            yield from (number / 3, 0.5, 0.005, 2.675, 0.999999, -0.4, 1e-9, math.inf, math.nan)
 
     def _items(self, items: tuple[Value, ...]) -> Iterator[tuple[Value, ...] | list[Value]]:
         yield from ((), items[:1], items[:-1], items[1:], items[::-1], items + items[-1:], items + items)
@@ -256,6 +257,18 @@ class Variants:
             self._examples[annotation] = examples(annotation, self._hints)
         return self._examples[annotation]
 
+    def _asked_kinds(self, slot: Slot, _call: Call) -> Iterator[Variant]:
+        """Nothing says what else a read can give, but for what the changed lines themselves ask."""
+        hints, value = self._hints, slot.value
+        if hints.asks_for_none and type_of(value) == "None":
+            yield from (Variant(plain(each)) for each in (0, 2, -1, "", "a", *hints.texts[:3], [], True))
+        elif hints.asks_for_none and type_of(value) != "bool":
+            yield Variant(plain(None))
+        yield from (Variant(each) for each in _converted(value) if type_of(each) in hints.types)
+        yield from (Variant(each) for each in _holding(value) if each.kind in hints.types)
+        for name in (value.data[1], *hints.types) if value.kind == "live" else hints.types:
+            yield from map(Variant, self._of_type(name)[:3])
+
     def _other_kinds(self, slot: Slot, call: Call) -> Iterator[Variant]:
         """A type that the code or the tests speak for is usual. The rest only resemble the value."""
         hints, value = self._hints, slot.value
@@ -291,7 +304,8 @@ class Variants:
             yield from (Variant(each, True) for each in FUNCTIONS)
         if type_of(value) == "None" and len(usual) == 1:
             yield from (
-                Variant(plain(each), True) for each in (True, 0, 2, "", "a", *hints.texts[:3], [], ["a"], {})
+                Variant(plain(each), True)
+                for each in (True, 0, 2, "", "a", -1, *hints.texts[:3], [], ["a"], {})
             )
         elif value.kind != "live" or slot.is_argument:
             yield Variant(plain(None), "None" not in usual)

@@ -160,10 +160,14 @@ class Encoder:
     def _made(self, value: Any, limit: int) -> Node | None:
         if self._recipes and id(value) in self._recipes:
             return self._recipes[id(value)][1]
-        key, arguments = None, _standard_arguments(value)
-        if arguments is None and self._recipes is not None:
+        key, arguments, maker = None, _standard_arguments(value), _MAKERS.get(type(value))
+        if arguments is None and isinstance(value, tuple) and not hasattr(value, "n_fields"):
+            # Its own constructor may take the items in any way.
+            maker = ["ref", ["builtins", "tuple.__new__"]]
+            arguments = None if attributes_of(value) else [("kind", type(value)), ("items", tuple(value))]
+        elif arguments is None and self._recipes is not None:
             key, arguments = _constructor_arguments(value)
-        maker = _MAKERS.get(type(value)) or reference(type(value))
+        maker = maker or reference(type(value))
         if arguments is None or not maker:
             return None
         before = self.nodes

@@ -11,6 +11,7 @@ from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from ..channel import request
+from .reads import ReadMarker
 from .tracing import NOTE, PASS, TURN, project_path
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -50,7 +51,7 @@ class _Marker:
             if isinstance(node, _FUNCTIONS):
                 if any(first <= node.lineno <= last for first, last in self._watch["spans"]):
                     self._changed = changed.setdefault((self._watch["number"], node.lineno), set())
-                    node.body = self._block(node.body)
+                    node.body = list(map(ReadMarker().visit, self._block(node.body)))
             elif not isinstance(node, ast.expr):
                 self.mark_functions(node)
 

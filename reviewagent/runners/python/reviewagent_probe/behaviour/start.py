@@ -7,7 +7,7 @@ import time
 
 from .. import import_path
 from ..channel import request
-from . import chance, points
+from . import chance, points, reads
 from .effects import Sleep
 from .server import serve
 from .tracing import Tracer
@@ -21,6 +21,7 @@ def attach(runner: str, arguments: list[str]) -> list[str]:
     # Before any of the project is imported, since a module may take it for itself.
     time.sleep = Sleep()  # type: ignore[assignment]
     Tracer(lambda: None)
+    reads.pass_through()
     points.install()
     chance.install()
     if runner == "pytest":

@@ -15,7 +15,7 @@ import time
 from typing import Any, Callable, NoReturn
 
 from ..channel import request
-from . import chance
+from . import chance, reads
 from .callee import lookup
 from .describe import MOST_FACTS, describe, describe_result, tidy
 from .effects import Effects
@@ -163,6 +163,7 @@ class Worker:
         chance.start_turn(self._order["seed"])
         before: dict[str, str] = {}
         outcome: dict[str, Any] = {"kind": "unmade", "facts": {}}
+        listing, supposition = None, None
         earlier = {name: os.environ.get(name) for name in variables}
         try:
             os.environ.update(variables)
@@ -172,10 +173,15 @@ class Worker:
                 names[name] = eval(compile(source, FILENAME, "eval"), names)
             tracer.stop()
             before = self._state(call, names)
+            listing = reads.Listing() if call["lists_reads"] else None
+            supposition = call["supposed"] and self._supposition(*call["supposed"])
             outcome = (self._stepped if call["is_steps"] else self._called)(call, names)
         except BaseException as error:
             outcome["error"] = tidy(repr(error)[:200])
         tracer.stop()
+        reads.pass_through()
+        outcome.update({"reads": listing.records} if listing else {})
+        outcome.update({"kind": "unmade"} if supposition and supposition.has_failed else {})
         tracer.limit = float("inf")
         after = self._state(call, names) if before else {}
         changed = {
@@ -205,6 +211,14 @@ class Worker:
         steps = tracer.cost + (call["guess"] or 0)
         outcome.update(tracer.inputs.summary(source_of_call), variables=self._effects.variables)
         return {**outcome, "way": list(tracer.seen), "steps": steps, "cost": steps + work}
+
+    def _supposition(self, name: str, usual: str | None, source: str) -> reads.Supposition:
+        code = compile(source, FILENAME, "eval")
+
+        def make(value: Any) -> Any:
+            return eval(code, {**self._names, "_live": lambda *p: lookup({reads.PLACE: value}, list(p))})
+
+        return reads.Supposition(name, usual, make)
 
     def _start_counting(self) -> None:
         if self._is_counted:

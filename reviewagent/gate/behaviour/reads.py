@@ -1,0 +1,170 @@
+"""What the changed functions get from elsewhere: attributes, the results of calls, and the errors of those.
+
+A read may be given another value only where the two versions would both take it from there. Otherwise one of them
+might get the true value by another route, and a refactoring would seem to differ.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from reviewagent.gate.behaviour.definitions import Function, Version, called_as, names_in
+from reviewagent.runners.python.reviewagent_probe.behaviour.read_names import read_name
+from reviewagent.syntax import last_name
+
+# These work their result out from values that are varied anyway.
+_COMPUTING = {
+    f"{name}()" for holder in (builtins, str, bytes, list, dict, set, re, re.Match) for name in dir(holder)
+}
+_LONGEST_SHOWN = 60
+_OPERATORS = (ast.operator, ast.cmpop)
+_NOT_RUN = ("annotation", "returns", "decorator_list", "pattern")
+
+
+@dataclass
+class Read:
+    """Of all the expressions with one `read_name`."""
+
+    # By tree and where each ends: its source, and 0 if it is on a changed line or a condition before one,
+    # 1 if such a line uses its value, or else 2.
+    places: dict[tuple[bool, int | None, int | None], tuple[str, int]] = field(default_factory=dict)
+    may_differ: bool = True
+    # The classes that only one version catches from it, or catches otherwise, as source.
+    errors: list[str] = field(default_factory=list)
+
+
+class _Side:
+    """One version of a function, with the helpers that only its tree has."""
+
+    def __init__(self, parts: list[tuple[Version, set[int]]]) -> None:
+        self.places: dict[str, list[tuple[ast.expr, int]]] = {}
+        self.stored: Counter[str] = Counter()
+        self.terms: Counter[object] = Counter()
+        # By call and class of error, whether the handler is edited.
+        self.caught: dict[str, dict[str, bool]] = {}
+        for version, lines in parts:
+            self._add(version, lines)
+
+    def _add(self, version: Version, lines: set[int]) -> None:
+        nodes = list(_running(version.node.body))
+        callees = {node.func for node in nodes if isinstance(node, ast.Call)}
+        near = lines | {test.lineno for test in version.guards(lines)}
+        used = {node.id for node in nodes if isinstance(node, ast.Name) and node.lineno in near}
+        sources = {
+            node.lineno
+            for node in nodes
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id in used
+        }
+        own = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        own |= {each.arg for each in ast.walk(version.node) if isinstance(each, ast.arg)}
+        for node in nodes:
+            if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+                self.stored[read_name(node)] += 1
+            elif isinstance(node, ast.expr) and node not in callees and (name := read_name(node)):
+                distance = 0 if node.lineno in near else 1 if node.lineno in sources else 2
+                self.places.setdefault(name, []).append((node, distance))
+            elif isinstance(node, ast.Try):
+                self._add_handlers(node, lines)
+            if isinstance(node, ast.Attribute) or (isinstance(node, ast.Name) and node.id not in own):
+                self.terms[last_name(node)] += 1
+            elif isinstance(node, (ast.Constant, *_OPERATORS)):
+                self.terms[ast.dump(node)] += 1
+
+    def _add_handlers(self, node: ast.Try, lines: set[int]) -> None:
+        for call in (call for call in _running(node.body) if isinstance(call, ast.Call)):
+            for handler in node.handlers:
+                is_edited = not lines.isdisjoint(range(handler.body[0].lineno, (handler.end_lineno or 0) + 1))
+                kinds = getattr(handler.type, "elts", [handler.type or ast.Name("Exception")])
+                self.caught.setdefault(read_name(call), {}).update(
+                    dict.fromkeys(map(ast.unparse, kinds), is_edited)
+                )
+
+    def count(self, name: str) -> int:
+        return len(self.places.get(name, ()))
+
+    def sources(self, name: str) -> set[str]:
+        return {ast.dump(node) for node, _ in self.places.get(name, ())}
+
+    def is_part_of(self, other: _Side) -> bool:
+        """It has no name, constant or operator with which to do the other's work in another way."""
+        return self.terms.keys() <= other.terms.keys()
+
+
+def reads_in(functions: list[Function]) -> dict[str, Read]:
+    """A name is one read in all of them, so each must allow it."""
+    found: dict[str, Read] = {}
+    leanings: dict[str, set[bool]] = {}
+    for function in (f for f in functions if f.is_in_both):
+        old, new = (_Side(_with_helpers(function, functions, new=is_new)) for is_new in (False, True))
+        for name in dict.fromkeys([*old.places, *new.places]):
+            read = found.setdefault(name, Read())
+            for is_new, side in ((False, old), (True, new)):
+                for node, distance in side.places.get(name, ()):
+                    read.places[is_new, node.end_lineno, node.end_col_offset] = _shown(node), distance
+            if old.count(name) != new.count(name):
+                leanings.setdefault(name, set()).add(old.count(name) > new.count(name))
+            # What leaves one function and comes to another has only moved.
+            read.may_differ &= _may_differ(name, old, new) and len(leanings.get(name, ())) < 2
+            read.errors += _errors(name, old, new)
+    return {name: read for name, read in found.items() if read.may_differ or read.errors}
+
+
+def _may_differ(name: str, old: _Side, new: _Side) -> bool:
+    # A constant or a class is what it is, and so is the version of Python.
+    if name in _COMPUTING or name.lstrip("_")[:1].isupper() or name in ("version_info", "__class__"):
+        return False
+    fewer, more = sorted((old, new), key=lambda side: side.count(name))
+    # What a call gives may follow from its arguments, and one version may count on that.
+    if name.endswith("()") and not (fewer.count(name) and fewer.sources(name) <= more.sources(name)):
+        return False
+    if old.count(name) == new.count(name):
+        return old.stored[name] == new.stored[name]
+    is_stored = old.stored[name] or new.stored[name]
+    return fewer.is_part_of(more) and not is_stored and bool(fewer.count(name) or name[0] != "_")
+
+
+def _errors(name: str, old: _Side, new: _Side) -> list[str]:
+    was, now = old.caught.get(name, {}), new.caught.get(name, {})
+    if not 0 < old.count(name) == new.count(name):
+        return []
+    # A version with no handler may have asked beforehand instead.
+    if not (was and now) and not (new.is_part_of(old) if was else old.is_part_of(new)):
+        return []
+    return [kind for kind in {**was, **now} if was.get(kind, True) or now.get(kind, True)]
+
+
+def _with_helpers(function: Function, others: list[Function], *, new: bool) -> list[tuple[Version, set[int]]]:
+    found, names = [function], set[str]()
+    parts: list[tuple[Version, set[int]]] = []
+    for each in found:
+        if version := each.new if new else each.old:
+            parts.append((version, each.new_lines if new else each.old_lines))
+            names |= names_in(version.node)
+            found += (f for f in others if not (f.is_in_both or f in found) and called_as(f.version) in names)
+    return parts
+
+
+def _running(body: list[ast.stmt]) -> Iterator[ast.AST]:
+    """Without docstrings and annotations."""
+    waiting: list[object] = [*body]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, list):
+            waiting += item
+        elif isinstance(item, ast.AST) and not (
+            isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant)
+        ):
+            yield item
+            waiting += (held for name, held in ast.iter_fields(item) if name not in _NOT_RUN)
+
+
+def _shown(node: ast.expr) -> str:
+    text, name = ast.unparse(node), read_name(node)
+    if len(text) > _LONGEST_SHOWN and isinstance(node, ast.Call) and name.endswith("()"):
+        text = f"{ast.unparse(node.func)}(...)"
+    return text if len(text) <= _LONGEST_SHOWN else f"...{text[-_LONGEST_SHOWN:]}"

@@ -1,0 +1,92 @@
+"""The last resort where no argument shows a difference: suppose that the changed code reads another value.
+
+Many a fault needs a state that no call near the tests' brings about, such as a closed file or a header that is there.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from reviewagent.gate.behaviour.causes import Trial
+from reviewagent.gate.behaviour.changes import Changes
+from reviewagent.gate.behaviour.corpus import Corpus
+from reviewagent.gate.behaviour.definitions import Function
+from reviewagent.gate.behaviour.hints import Hints
+from reviewagent.gate.behaviour.observed import in_turns
+from reviewagent.gate.behaviour.session import Site
+from reviewagent.gate.behaviour.slots import slots, varied
+from reviewagent.gate.behaviour.values import Call, Supposed, Value
+from reviewagent.gate.behaviour.variants import Variants
+
+_MOST_CALLS, _MOST_SITES = 5, 2
+# By a read's distance from the change.
+_MOST_VARIANTS = (30, 16, 5)
+
+
+def calls_to_repeat(
+    trials: list[Trial], function: Function, changes: Changes
+) -> dict[Site | None, list[Call]]:
+    """A few that go different ways through the function, and as far into its change as any."""
+    corpus = Corpus(changes, function, [])
+    usable = (t for t in trials if t.old.has_result and not t.call.supposed and not t.call.in_full)
+    ways: dict[frozenset[int], frozenset[int]] = {}
+    best: dict[object, Trial] = {}
+    for trial in sorted(usable, key=lambda t: (not t.test, t.call.is_unusual, bool(t.site), t.call.size)):
+        if (way := trial.new.way) not in ways:
+            ways[way] = frozenset(p for p in way if changes.owner_of(p, new=True) is function)
+        if ways[way]:
+            best.setdefault((ways[way], trial.call.root.data), trial)
+    waiting, passed = list(best.values()), set[int]()
+    found: dict[Site | None, list[Call]] = {}
+    for _ in range(_MOST_CALLS):
+        if not (waiting := [t for t in waiting if t.site in found or len(found) < _MOST_SITES]):
+            break
+        trial = max(
+            waiting,
+            key=lambda t: (
+                bool(ways[t.new.way] - passed),
+                len(corpus.marks(t)),
+                corpus.closeness(t),
+                bool(t.test),
+            ),
+        )
+        waiting.remove(trial)
+        passed |= ways[trial.new.way]
+        found.setdefault(trial.site, []).append(replace(trial.call, lists_reads=True))
+    return found
+
+
+def first_suppositions(listed: list[Trial], changes: Changes, hints: Hints) -> list[Call]:
+    """Each read of these calls with its likeliest other values, the reads nearest to the change first."""
+    variants = Variants(hints)
+    streams: list[tuple[int, Iterator[Call]]] = []
+    for trial in listed:
+        plain = replace(trial.call, lists_reads=False, is_unusual=True)
+        for distance, holder in _holders(trial, changes):
+            call = replace(plain, supposed=holder)
+            if holder.data.usual is None:
+                streams.append((0, iter([call])))
+            elif changes.reads[holder.data.name].may_differ:
+                streams.append((distance, islice(_others(call, variants), _MOST_VARIANTS[distance])))
+    return list(in_turns(stream for _, stream in sorted(streams, key=lambda each: each[0])))
+
+
+def _holders(trial: Trial, changes: Changes) -> Iterable[tuple[int, Value]]:
+    """Each value that was read, and each error, with its distance from the change."""
+    found: dict[object, tuple[int, Value]] = {}
+    for is_new, outcome in ((True, trial.new), (False, trial.old)):
+        for name, line, column, usual, value in (each for each in outcome.reads if each[0] in changes.reads):
+            shown, distance = changes.reads[name].places.get((is_new, line, column), (name, 1))
+            if distance < found.get(key := (name, usual or value), (3,))[0]:
+                found[key] = distance, Value("supposed", Supposed(name, usual, shown), (value,), (name,))
+    return found.values()
+
+
+def _others(call: Call, variants: Variants) -> Iterator[Call]:
+    whole, *parts = (
+        map(partial(varied, call, slot), variants.of(slot, call)) for slot in slots(call.open_part)
+    )
+    return in_turns([whole, in_turns(parts)])

@@ -1,0 +1,25 @@
+"""The name of what an expression reads. The gate imports this too, so that both mean the same by it."""
+
+from __future__ import annotations
+
+import ast
+
+
+def read_name(node: ast.AST) -> str:
+    """`height`, `isatty()` or `['key']`, however the code gets at that. Empty for any other expression."""
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    if isinstance(node, ast.Subscript):
+        return _key(node.slice)
+    if not isinstance(node, ast.Call):
+        return ""
+    callee: str = getattr(node.func, "attr", getattr(node.func, "id", ""))
+    if callee in ("get", "pop") and node.args and (key := _key(node.args[0])):
+        return key
+    if callee == "getattr" and node.args[1:] and (key := _key(node.args[1])):
+        return key[2:-2]
+    return callee and f"{callee}()"
+
+
+def _key(node: ast.AST) -> str:
+    return f"[{node.value!r}]" if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""

@@ -1,0 +1,150 @@
+"""Let the changed functions read another value from an attribute or a call, as a mock would."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import contextlib
+import enum
+import itertools
+import sys
+from collections.abc import Mapping
+from types import GeneratorType
+from typing import Any, Callable, Tuple
+
+from ..channel import request
+from .encode import Encoder, Node, reference
+from .read_names import read_name
+
+READ, PLACE = "__reviewagent_read__", "<read>"
+_MOST_VALUES, _MOST_ITEMS = 3, 30
+# A read's name, and the line and column at which it ends.
+Place = Tuple[str, int, int]
+
+
+class ReadMarker(ast.NodeTransformer):
+    """Passes each read that the gate names through `READ`."""
+
+    def visit_Attribute(self, node: ast.Attribute | ast.Subscript) -> ast.AST:
+        name = read_name(node) if isinstance(node.ctx, ast.Load) else ""
+        self.generic_visit(node)
+        return _marked(node, name)
+
+    visit_Subscript = visit_Attribute
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        return _marked(node, self._inside_call(node))
+
+    def visit_Await(self, node: ast.Await) -> ast.AST:
+        if isinstance(node.value, ast.Call):
+            return _marked(node, self._inside_call(node.value))
+        return self.generic_visit(node)
+
+    def _inside_call(self, node: ast.Call) -> str:
+        name = read_name(node)
+        self.generic_visit(node.func)
+        node.args, node.keywords = list(map(self.visit, node.args)), list(map(self.visit, node.keywords))
+        return name
+
+    def visit_arg(self, node: ast.AST) -> ast.AST:
+        """An annotation or a pattern must stay as it is written."""
+        return node
+
+    visit_MatchValue = visit_MatchClass = visit_MatchMapping = visit_arg
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        node.value = node.value and self.visit(node.value)
+        return node
+
+
+def _marked(node: ast.expr, name: str) -> ast.expr:
+    if name not in request["behaviour"]["reads"]:
+        return node
+    place: Any = (name, node.end_lineno, node.end_col_offset)
+    call = ast.Call(ast.Name(READ, ast.Load()), [ast.Constant(place), node], [])
+    for part in (call, call.func, call.args[0]):
+        ast.copy_location(part, node)
+    return call
+
+
+def pass_through() -> None:
+    """An empty dict's `get` gives its second argument back, and takes no time to speak of."""
+    setattr(builtins, READ, {}.get)
+
+
+def _usual(value: Any) -> str:
+    """What tells a value from the others that are read under one name, and is the same in every run."""
+    kind = type(value)
+    if value is None or kind is bool or (kind is int and abs(value) < 10**6):
+        return repr(value)
+    if kind in (str, bytes) and len(value) <= 40:
+        return repr(value)
+    if issubclass(kind, enum.Enum):
+        return f"{kind.__name__}.{value.name}"
+    return f"<{kind.__name__}>"
+
+
+class Listing:
+    """The first few values of each read, and the errors that it might raise."""
+
+    def __init__(self) -> None:
+        self.records: list[tuple[Place, str | None, Node]] = []
+        self._seen: dict[Place, set[str]] = {}
+        setattr(builtins, READ, self._note)
+
+    def _note(self, place: Place, value: Any) -> Any:
+        if place not in self._seen:
+            for source in request["behaviour"]["reads"][place[0]]:
+                with contextlib.suppress(Exception):
+                    caught = eval(source, sys._getframe(1).f_globals)
+                    nodes = map(reference, caught if type(caught) is tuple else (caught,))
+                    self.records += ((place, None, node) for node in nodes if node)
+        seen, usual = self._seen.setdefault(place, set()), _usual(value)
+        if usual not in seen and len(seen) < _MOST_VALUES:
+            seen.add(usual)
+            items, value = _opened(value)
+            with contextlib.suppress(Exception):
+                self.records.append((place, usual, _node(items)))
+        return value
+
+
+def _opened(value: Any) -> tuple[Any, Any]:
+    """What is varied of a value, and the value to go on with. Of a generator, it is the first items."""
+    if type(value) is not GeneratorType:
+        return value, value
+    items = list(itertools.islice(value, _MOST_ITEMS))
+    return items, itertools.chain(items, value)
+
+
+def _node(value: Any) -> Node:
+    if type(value) is int and abs(value) > 10**9:  # it may be an address or a time
+        return ["live", [[PLACE], "int", {}]]
+    # The code that reads a mapping seldom asks for its class.
+    if isinstance(value, Mapping) and type(value) is not dict:
+        value = dict(value)
+    return Encoder({}).encode(value, [PLACE])
+
+
+class Supposition:
+    """Where the read would give `usual`, it gives what `make` makes of that. With no `usual`, it raises that."""
+
+    def __init__(self, name: str, usual: str | None, make: Callable[[Any], Any]) -> None:
+        self._name, self._usual, self._make = name, usual, make
+        # By id, so that an object which is read twice is one object still.
+        self._made: dict[int, tuple[object, Any]] = {}
+        self.has_failed = False
+        setattr(builtins, READ, self._replace)
+
+    def _replace(self, place: Place, value: Any) -> Any:
+        if place[0] != self._name or self._usual not in (None, _usual(value)):
+            return value
+        if id(value) not in self._made:
+            try:
+                self._made[id(value)] = value, self._make(_opened(value)[0])
+            except Exception:
+                self.has_failed = True
+                return value
+        made = self._made[id(value)][1]
+        if self._usual is None:
+            raise made.__new__(made)  # its own arguments are unknown
+        return (item for item in made) if type(value) is GeneratorType and type(made) is list else made

@@ -1,0 +1,169 @@
+"""Differences that no argument shows, since they need the changed code to read something else."""
+
+import pytest
+from support.behaviour import edited, messages, row
+
+pytestmark = pytest.mark.checks("behaviour")
+CODE, TESTS = "src/shop/orders.py", "tests/test_orders.py"
+
+
+def review(repo, old, tests, *edits):
+    return repo.commit({CODE: old, TESTS: tests}).review({CODE: edited(old, *edits)})
+
+
+def test_an_attribute_a_result_or_an_error_is_supposed_and_never_blocks(repo):
+    old = """\
+import sys
+from collections import UserDict
+
+
+def _request():
+    return type("Request", (), {"headers": UserDict(Host="a")})
+
+
+def _rates():
+    yield from (2, 3)
+
+
+def _price():
+    return 4.0
+
+
+def may_cache():
+    request = _request()
+    if "Range" in request.headers:
+        return False
+    return True
+
+
+def is_terminal():
+    try:
+        return sys.stdin.isatty()
+    except ValueError:
+        return False
+
+
+async def _stock():
+    return 7
+
+
+async def label():
+    return f"{max(await _stock(), 0)} left"
+
+
+def cents():
+    return int(_price() * 100)
+
+
+def best():
+    return max(_rates(), default=0)
+"""
+    tests = """\
+import asyncio
+
+from shop.orders import best, cents, is_terminal, label, may_cache
+
+
+def test_all():
+    assert may_cache() and not is_terminal()
+    assert (cents(), best(), asyncio.run(label())) == (400, 3, "7 left")
+"""
+    candidate = review(
+        repo,
+        old,
+        tests,
+        ('    if "Range" in request.headers:\n        return False\n', ""),
+        ("except ValueError", "except KeyError"),
+        ("max(await _stock(), 0)", "await _stock()"),
+        ("int(_price() * 100)", "int(_price()) * 100"),
+        (", default=0", ""),
+    )
+    found = "\n".join(messages(candidate))
+    assert "If request.headers is {'Range': ''}: may_cache() was False, now True" in found
+    assert "If sys.stdin.isatty() raises ValueError: is_terminal() was False, now ValueError" in found
+    assert "If _stock() gives -1, not 7: label() was '0 left', now '-1 left'" in found
+    assert "If _price() gives 0.5: cents() was 50, now 0" in found
+    assert "If _rates() gives []: best() was 0, now ValueError" in found
+    assert not any(finding.blocking or finding.proof for finding in candidate.findings)
+
+
+def test_a_value_that_one_version_gets_by_another_route_is_left_alone(repo):
+    old = """\
+def _shelf():
+    return Shelf()
+
+
+class Shelf:
+    def __init__(self):
+        self.width, self.depth, self.count, self.names = 2, 3, 0, ["a"]
+
+    def area(self):
+        return self.width * self.depth
+
+    def is_empty(self):
+        return not self.names
+
+    def get(self):
+        return self.names[0]
+
+
+def uses_a_helper():
+    shelf = _shelf()
+    return shelf.width * shelf.depth + shelf.width
+
+
+def inlines_one():
+    shelf = _shelf()
+    return "none" if shelf.is_empty() else "some"
+
+
+def keeps_a_value():
+    shelf = _shelf()
+    shelf.count = 1 + 1
+    return shelf.count
+
+
+def formats():
+    shelf = _shelf()
+    return "{} deep".format(shelf.depth)
+
+
+def asks_first():
+    shelf = _shelf()
+    try:
+        return shelf.get()
+    except IndexError:
+        return None
+"""
+    names = "asks_first, formats, inlines_one, keeps_a_value, uses_a_helper"
+    tests = f"from shop.orders import {names}\n\n\ndef test_all():\n    assert all(f() for f in ({names}))\n"
+    candidate = review(
+        repo,
+        old,
+        tests,
+        ("shelf.width * shelf.depth +", "shelf.area() +"),
+        ("shelf.is_empty()", "not shelf.names"),
+        ("shelf.count = 1 + 1\n    return shelf.count", "count = shelf.count = 1 + 1\n    return count"),
+        ('"{} deep".format(shelf.depth)', 'f"{shelf.depth} deep"'),
+        (
+            "try:\n        return shelf.get()\n    except IndexError:\n        return None",
+            "return shelf.get() if len(shelf.names) else None",
+        ),
+    )
+    assert messages(candidate) == []
+    assert row(candidate).summary == "no difference found; 5 of 5 changed functions compared"
+
+
+def test_a_result_that_varies_by_itself_on_one_way_is_still_compared_on_another(repo):
+    old = """\
+import os
+
+
+def token(size):
+    if size > 0:
+        return len(os.sep) * size + int(open("/dev/urandom", "rb").read(4).hex(), 16)
+    return "none" if size == 0 else "bad"
+"""
+    tests = "from shop.orders import token\n\n\ndef test_token():\n    assert token(3)\n"
+    edits = [("len(os.sep) * size", "size"), ('"bad"', '"none"')]
+    assert messages(review(repo, old, tests, *edits)) == ["token(-1) was 'bad', now 'none'"]
