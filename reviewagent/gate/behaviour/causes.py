@@ -82,9 +82,17 @@ class Trial:
         return "._" in self.keys[0] or (self.old.has_result and self.new.has_result and was == now == "0")
 
     @property
-    def rank(self) -> tuple[bool, bool, bool, bool, float]:
+    def rank(self) -> tuple[bool, bool, bool, bool, bool, float]:
         """Of two calls that show one thing, the lesser is shown."""
-        return not self.is_crash, self.call.is_unusual, self.is_slight, not self.is_public, self.call.size
+        is_supposed = bool(self.call.supposed)
+        return (
+            not self.is_crash,
+            self.is_slight,
+            is_supposed,
+            self.call.is_unusual,
+            not self.is_public,
+            self.call.size,
+        )
 
 
 @dataclass(eq=False)

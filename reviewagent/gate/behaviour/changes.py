@@ -22,6 +22,7 @@ from reviewagent.gate.behaviour.definitions import (
     versions,
 )
 from reviewagent.gate.behaviour.reads import Read, reads_in
+from reviewagent.gate.behaviour.values import Supposed
 from reviewagent.gate.subject import Subject
 from reviewagent.git.diff import Line
 from reviewagent.git.objects import Tree
@@ -208,6 +209,10 @@ class Changes:
     def reads(self) -> dict[str, Read]:
         return reads_in(self.functions)
 
+    def may_suppose(self, supposed: Supposed, old_way: Iterable[int], new_way: Iterable[int]) -> bool:
+        ran = {self.owner_of(p, new=False) for p in old_way} | {self.owner_of(p, new=True) for p in new_way}
+        return supposed.usual is None or self.reads[supposed.name].may_differ(ran)
+
     @property
     def is_worth_running(self) -> bool:
         has_old_class = any(f.version.owner and self.is_in_old_class(f.version) for f in self.functions)
@@ -314,6 +319,11 @@ class Changes:
         if (new, point) not in self._is_changed:
             self._is_changed[new, point] = self._is_on_changed_line(point, new)
         return self._is_changed[new, point]
+
+    def lines_at_change(self, function: Function) -> set[int]:
+        """In the result: the changed lines, and those on either side of removed ones, which leave no other trace."""
+        gaps = {self.line_after(function.old.path, n) for n in function.old_lines} if function.old else set()
+        return function.new_lines | {line for gap in gaps - function.new_lines for line in (gap - 1, gap)}
 
     def guarded_by(self, point: int, *, new: bool) -> Function | None:
         """The function in which the point is on a condition before a changed line."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from reviewagent.events import Monitor
 from reviewagent.gate.behaviour.api import parameters
 from reviewagent.gate.behaviour.causes import Trial, causes
-from reviewagent.gate.behaviour.changes import Changes
+from reviewagent.gate.behaviour.changes import Changes, line_of
 from reviewagent.gate.behaviour.confirm import Confirmed, confirm
 from reviewagent.gate.behaviour.definitions import Function
 from reviewagent.gate.behaviour.examples import invented_calls, uses
@@ -73,6 +73,8 @@ class Comparer:
         self._outside: dict[Seed, Trial] = {}
         self._needs_site: set[Seed] = set()
         self._visited: set[Seed] = set()
+        # Of the functions for which nothing has been supposed yet.
+        self._hints: dict[Function, Hints] = {}
         self._result = Comparison()
         self._pair: Pair
 
@@ -116,7 +118,13 @@ class Comparer:
                 self._changes,
             )
             import_errors = self._pair.import_errors
+        answered = self._hints.keys() - self._unanswered()
         self._confirm(pinned)
+        if not result.confirmed and answered.intersection(self._unanswered()):
+            with self._stack:
+                self._pair = self._stack.enter_context(self._open(self._has_tests))
+                self._suppose_all()
+            self._confirm(pinned)
         for function in (f for f in self._changes.functions if f.is_in_both):
             has_run, has_run_change = search.ran(function)
             if not has_run_change:
@@ -184,27 +192,31 @@ class Comparer:
         self._make_outside([*(seed for _, own in plans for seed in own), *edited])
         left = _SEARCH_BUDGET * self._scale
         weights = [1.0 if function is None or function.is_edited else 0.4 for function, _ in plans]
-        unanswered: list[tuple[Function, Hints]] = []
         # Each function gets a least share, up to as many functions as use the budget twice over.
         for at, (function, own) in enumerate(plans[: int(2 * left / _LEAST_SHARE)]):
             share, before = max(left * weights[at] / sum(weights[at:]), _LEAST_SHARE), self._pair.spent
             hints = hints_for(function, [seed.site.code for seed in own], changes, self._usage)
             self._explore(function, own, hints, share)
-            unanswered += [(function, hints)] if function and function.is_in_both else []
+            if function and function.is_in_both and function.is_edited and changes.reads:
+                self._hints[function] = hints
             left -= min(self._pair.spent - before, share)  # a call that hangs takes nothing from the others
         for seed in [s for s in edited if s in self._needs_site - self._visited and s.is_outermost][
             : 4 * self._depth
         ]:
             self._at_site(seed, None, 0)
-        unanswered = [(f, hints) for f, hints in unanswered if f.is_edited and not self._search.has_found(f)]
-        for function, hints in unanswered[:_MOST_SUPPOSING]:
-            self._suppose(
-                function, hints, _SUPPOSING_BUDGET * self._scale / len(unanswered[:_MOST_SUPPOSING])
-            )
+        self._suppose_all()
+
+    def _suppose_all(self) -> None:
+        chosen = self._unanswered()[:_MOST_SUPPOSING]
+        for function in chosen:
+            self._suppose(function, self._hints.pop(function), _SUPPOSING_BUDGET * self._scale / len(chosen))
+
+    def _unanswered(self) -> list[Function]:
+        return [function for function in self._hints if not self._search.has_found(function)]
 
     def _suppose(self, function: Function, hints: Hints, budget: float) -> None:
         search = self._search
-        by_site = calls_to_repeat(search.trials, function, self._changes) if self._changes.reads else {}
+        by_site = calls_to_repeat(search.trials, function, self._changes)
         for site, calls in by_site.items():
             pair, share = self._live_pair(), budget * len(calls) / sum(map(len, by_site.values()))
             if search.is_out_of_time(pair) or (site and not self._has_tests):
@@ -267,7 +279,10 @@ class Comparer:
         if function and not any(
             function.is_at(seed.site.code) for seed in seeds if seed not in self._needs_site
         ):
-            for seed in [seed for seed in seeds if function.is_at(seed.site.code)][: 2 * self._depth]:
+            lines = self._changes.lines_at_change(function)
+            direct = [seed for seed in seeds if function.is_at(seed.site.code)]
+            direct.sort(key=lambda seed: -len(lines.intersection(map(line_of, seed.way))))
+            for seed in direct[: 2 * self._depth]:
                 self._at_site(seed, hints, _LEAST_SHARE, function)
         outside, end = max(share * (1 + has_result), _LEAST_SHARE), self._pair.spent + budget
         if search.explore(self._live_pair(), None, starts, hints, outside, function) and has_result:

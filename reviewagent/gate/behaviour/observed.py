@@ -61,7 +61,7 @@ def _around(call: Call, span: str, slot: Slot) -> Iterator[Call]:
                 text.replace(part, part + _other(part), 1),
             ):
                 yield varied(call, slot, Variant(text_like(slot.value.data, new)))
-    for depth in range(len(slot.place))[::-1][:2]:
+    for depth in range(len(slot.place))[::-1][:3]:
         holder, at = value_at(call.open_part, slot.place[:depth]), slot.place[depth]
         if holder.kind == "list":
             item = holder.children[at]
@@ -74,8 +74,8 @@ def _around(call: Call, span: str, slot: Slot) -> Iterator[Call]:
 
 
 def _other(text: str) -> str:
-    """With its last letter or digit doubled, which mostly leaves it valid."""
-    return re.sub(r"\w(?=\W*$)", r"\g<0>\g<0>", text)
+    """With its last letter or digit doubled, which mostly leaves it valid. Two zeros would be the same number."""
+    return re.sub(r"\w(?=\W*$)", lambda last: "1" if last[0] == "0" else last[0] * 2, text)
 
 
 def _with_span(call: Call, span: str, holders: list[Slot], hints: Hints) -> Iterator[Call]:

@@ -10,10 +10,10 @@ import ast
 import builtins
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from reviewagent.gate.behaviour.definitions import Function, Version, called_as, names_in
+from reviewagent.gate.behaviour.definitions import Function, Version, called_as, is_public, names_in
 from reviewagent.runners.python.reviewagent_probe.behaviour.read_names import read_name
 from reviewagent.syntax import last_name
 
@@ -33,9 +33,17 @@ class Read:
     # By tree and where each ends: its source, and 0 if it is on a changed line or a condition before one,
     # 1 if such a line uses its value, or else 2.
     places: dict[tuple[bool, int | None, int | None], tuple[str, int]] = field(default_factory=dict)
-    may_differ: bool = True
+    # The functions in which it must keep its value.
+    fixed_in: set[Function] = field(default_factory=set)
+    # Of those whose versions read it unequally often, whether the old one has more.
+    leanings: dict[Function, bool] = field(default_factory=dict)
     # The classes that only one version catches from it, or catches otherwise, as source.
     errors: list[str] = field(default_factory=list)
+
+    def may_differ(self, ran: Collection[Function | None]) -> bool:
+        """What leaves one function and comes to another has only moved."""
+        leanings = {is_old for function, is_old in self.leanings.items() if function in ran}
+        return self.fixed_in.isdisjoint(ran) and len(leanings) < 2
 
 
 class _Side:
@@ -76,7 +84,7 @@ class _Side:
                 self.terms[ast.dump(node)] += 1
 
     def _add_handlers(self, node: ast.Try, lines: set[int]) -> None:
-        for call in (call for call in _running(node.body) if isinstance(call, ast.Call)):
+        for call in (call for call in _running(node.body) if isinstance(call, ast.Call | ast.Subscript)):
             for handler in node.handlers:
                 is_edited = not lines.isdisjoint(range(handler.body[0].lineno, (handler.end_lineno or 0) + 1))
                 kinds = getattr(handler.type, "elts", [handler.type or ast.Name("Exception")])
@@ -96,9 +104,8 @@ class _Side:
 
 
 def reads_in(functions: list[Function]) -> dict[str, Read]:
-    """A name is one read in all of them, so each must allow it."""
     found: dict[str, Read] = {}
-    leanings: dict[str, set[bool]] = {}
+    wanted: set[str] = set()
     for function in (f for f in functions if f.is_in_both):
         old, new = (_Side(_with_helpers(function, functions, new=is_new)) for is_new in (False, True))
         for name in dict.fromkeys([*old.places, *new.places]):
@@ -107,16 +114,20 @@ def reads_in(functions: list[Function]) -> dict[str, Read]:
                 for node, distance in side.places.get(name, ()):
                     read.places[is_new, node.end_lineno, node.end_col_offset] = _shown(node), distance
             if old.count(name) != new.count(name):
-                leanings.setdefault(name, set()).add(old.count(name) > new.count(name))
-            # What leaves one function and comes to another has only moved.
-            read.may_differ &= _may_differ(name, old, new) and len(leanings.get(name, ())) < 2
+                read.leanings[function] = old.count(name) > new.count(name)
+            wanted.add(name) if _may_differ(name, old, new) else read.fixed_in.add(function)
             read.errors += _errors(name, old, new)
-    return {name: read for name, read in found.items() if read.may_differ or read.errors}
+    return {name: read for name, read in found.items() if name in wanted or read.errors}
 
 
 def _may_differ(name: str, old: _Side, new: _Side) -> bool:
     # A constant or a class is what it is, and so is the version of Python.
-    if name in _COMPUTING or name.lstrip("_")[:1].isupper() or name in ("version_info", "__class__"):
+    if (
+        name in _COMPUTING
+        or name.endswith("[]")
+        or name.lstrip("_")[:1].isupper()
+        or name in ("version_info", "__class__")
+    ):
         return False
     fewer, more = sorted((old, new), key=lambda side: side.count(name))
     # What a call gives may follow from its arguments, and one version may count on that.
@@ -125,7 +136,7 @@ def _may_differ(name: str, old: _Side, new: _Side) -> bool:
     if old.count(name) == new.count(name):
         return old.stored[name] == new.stored[name]
     is_stored = old.stored[name] or new.stored[name]
-    return fewer.is_part_of(more) and not is_stored and bool(fewer.count(name) or name[0] != "_")
+    return fewer.is_part_of(more) and not is_stored and bool(fewer.count(name) or is_public(name))
 
 
 def _errors(name: str, old: _Side, new: _Side) -> list[str]:

@@ -91,8 +91,7 @@ class Search:
 
     def forget(self, unconfirmed: list[Trial]) -> None:
         """With the same facts of like calls. They vary by process, or by what an earlier call left behind."""
-        for trial in unconfirmed:
-            self._noise.learn_for_all(trial, set(trial.keys) - {RESULT})
+        self._noise.unconfirmed |= {key for trial in unconfirmed for key in trial.keys} - {RESULT}
         for trial in (trial for trial in self.trials if trial.keys):
             trial.set_keys([]) if trial in unconfirmed else self._set_keys(trial)
 
@@ -104,7 +103,8 @@ class Search:
         self, pair: Pair, site: Site | None, calls: list[Call], budget: float, cost: float = 0
     ) -> list[Trial | None]:
         self._limit = max(USUAL_LIMIT, 12 * cost)
-        self.attempt(pair, site, calls, budget, is_exact=True)
+        for trial in self.attempt(pair, site, calls, budget, is_exact=True):
+            self._noise.note_start(trial)
         return [self._tried.get((site, call.identity)) for call in calls]
 
     def is_out_of_time(self, pair: Pair) -> bool:
@@ -117,9 +117,21 @@ class Search:
         keys = differing(trial.old, trial.new, is_unusual=call.is_unusual, ignored=self._noise.of(trial))
         # No caller of the old code gives a parameter that only the new one has. Listing runs the values' own code.
         is_void = call.lists_reads or any(label[:-1] in added for label in call.root.labels)
+        if (
+            keys
+            and call.supposed
+            and not self.changes.may_suppose(call.supposed.data, trial.old.way, trial.new.way)
+        ):
+            is_void = True
         # What a helper keeps to itself matters only as far as its callers show it.
-        is_hidden = not trial.is_public and all("._" in key for key in keys)
+        is_hidden = not trial.is_public and all("._" in key and self._is_its_own(call, key) for key in keys)
         trial.set_keys([] if is_void or is_hidden else keys)
+
+    def _is_its_own(self, call: Call, key: str) -> bool:
+        """Not so for what a public function does to an argument, which is its caller's object."""
+        signature = self.usage.signatures.get(call.root.data)
+        name = f"{self.usage.modules.get(signature.path or '', '_')}.{signature.name}" if signature else "_"
+        return key.startswith(("self", RESULT)) or not is_public(name)
 
     def _is_open(self, call: Call) -> bool:
         signature = self.usage.signatures.get(call.root.data)
@@ -187,7 +199,7 @@ class Search:
 
         def is_answer(trial: Trial) -> bool:
             is_shown = any(trial.endings == t.endings and trial.marks <= t.marks for t in shown)
-            return not is_shown and not trial.is_slight and self._is_due_to(function, trial)
+            return not is_shown and self._is_sure(trial) and self._is_due_to(function, trial)
 
         begun, last_gain, ways = pair.spent, -math.inf, {trial.marks for trial in usable}
         while pair.is_alive and slow < 3 and not self.is_out_of_time(pair):
@@ -232,6 +244,9 @@ class Search:
         self._shrink(pair, site, found, hints, budget / 4 + 60_000)
         return any(is_answer(t) for t in found if t.call.root.kind == "steps" or not t.call.is_unusual)
 
+    def _is_sure(self, trial: Trial) -> bool:
+        return not trial.is_slight and not self._noise.may_be_set_up(trial)
+
     def _is_due_to(self, function: Function | None, trial: Trial) -> bool:
         """Not so if it may be another changed function's doing."""
         owners = (self.changes.owner_of(point, new=is_new) for is_new, point in trial.marks)
@@ -264,7 +279,7 @@ class Search:
                 current += islice((t for t in same if t.rank < trial.rank), 1)
 
     def has_found(self, function: Function) -> bool:
-        marks = {mark for trial in self.trials if trial.keys and not trial.is_slight for mark in trial.marks}
+        marks = {mark for trial in self.trials if trial.keys and self._is_sure(trial) for mark in trial.marks}
         return any(self.changes.owner_of(point, new=is_new) is function for is_new, point in marks)
 
     def ran(self, function: Function) -> tuple[bool, bool]:

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from reviewagent.gate.behaviour.causes import Mark
-from reviewagent.gate.behaviour.changes import Changes
+from reviewagent.gate.behaviour.changes import Changes, line_of
 from reviewagent.gate.behaviour.definitions import Function
 from reviewagent.gate.behaviour.outcomes import way_and_shapes
 from reviewagent.gate.behaviour.session import Pair, Record, Session, Site
@@ -163,7 +163,9 @@ def choose(function: Function, seeds: list[Seed], changes: Changes, count: int) 
     }
     ways = {seed: seed.way & own for seed in seeds}
     left = [seed for seed in seeds if ways[seed]]
-    on_change = {seed for seed in left if any(changes.is_changed(p, new=True) for p in ways[seed])}
+    lines = changes.lines_at_change(function)
+    near = {point for point in own if line_of(point) in lines or changes.is_changed(point, new=True)}
+    on_change = {seed for seed in left if ways[seed] & near}
     chosen: list[Seed] = []
     passed: set[int] = set()
     tested: set[Mark] = set()

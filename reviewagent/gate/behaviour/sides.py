@@ -65,7 +65,7 @@ def opened_sides(
         for path, owner in owners
         if path in result.entries
         for version in versions(path, changes.module(result, path)).values()
-        if version.name == f"{owner.name}.__init__"
+        if version.name in (f"{owner.name}.__init__", f"{owner.name}.__new__")
     )
     near = {n for f in changes.functions for n in (*f.old_lines, *f.new_lines, *f.guard_lines[1])}
     attributes = [node for v in both for node in ast.walk(v.node) if isinstance(node, ast.Attribute)]

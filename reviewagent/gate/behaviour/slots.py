@@ -76,6 +76,8 @@ def varied(call: Call, slot: Slot, variant: Variant) -> Call:
 
 def with_texts(value: Value, edit: Callable[[str], str]) -> Value:
     if value.kind == "plain":
+        if type(value.data) is bytes:
+            return plain(edit(value.data.decode("latin-1")).encode("latin-1", "replace"))
         return plain(edit(value.data)) if type(value.data) is str else value
     return value._replace(children=tuple(with_texts(child, edit) for child in value.children))
 

@@ -31,15 +31,18 @@ def calls_to_repeat(
 ) -> dict[Site | None, list[Call]]:
     """A few that go different ways through the function, and as far into its change as any."""
     corpus = Corpus(changes, function, [])
-    usable = (t for t in trials if t.old.has_result and not t.call.supposed and not t.call.in_full)
-    ways: dict[frozenset[int], frozenset[int]] = {}
+    usable = (t for t in trials if not t.old.is_accident and not t.call.supposed and not t.call.in_full)
+    own: dict[frozenset[int], frozenset[int]] = {}
     best: dict[object, Trial] = {}
+    ways: dict[Trial, frozenset[int]] = {}
     for trial in sorted(usable, key=lambda t: (not t.test, t.call.is_unusual, bool(t.site), t.call.size)):
-        if (way := trial.new.way) not in ways:
-            ways[way] = frozenset(p for p in way if changes.owner_of(p, new=True) is function)
-        if ways[way]:
-            best.setdefault((ways[way], trial.call.root.data), trial)
-    waiting, passed = list(best.values()), set[int]()
+        if (way := trial.new.way) not in own:
+            own[way] = frozenset(p for p in way if changes.owner_of(p, new=True) is function)
+        # Odd arguments bring odd kinds of value, which are no better a start.
+        signs = own[way] if trial.call.is_unusual and not trial.test else own[way] | trial.old.shapes
+        if own[way] and best.setdefault((signs, trial.call.root.data), trial) is trial:
+            ways[trial] = signs
+    waiting, passed = list(ways), set[int]()
     found: dict[Site | None, list[Call]] = {}
     for _ in range(_MOST_CALLS):
         if not (waiting := [t for t in waiting if t.site in found or len(found) < _MOST_SITES]):
@@ -47,14 +50,14 @@ def calls_to_repeat(
         trial = max(
             waiting,
             key=lambda t: (
-                bool(ways[t.new.way] - passed),
+                bool(ways[t] - passed),
                 len(corpus.marks(t)),
                 corpus.closeness(t),
                 bool(t.test),
             ),
         )
         waiting.remove(trial)
-        passed |= ways[trial.new.way]
+        passed |= ways[trial]
         found.setdefault(trial.site, []).append(replace(trial.call, lists_reads=True))
     return found
 
@@ -69,7 +72,7 @@ def first_suppositions(listed: list[Trial], changes: Changes, hints: Hints) -> l
             call = replace(plain, supposed=holder)
             if holder.data.usual is None:
                 streams.append((0, iter([call])))
-            elif changes.reads[holder.data.name].may_differ:
+            elif changes.may_suppose(holder.data, trial.old.way, trial.new.way):
                 streams.append((distance, islice(_others(call, variants), _MOST_VARIANTS[distance])))
     return list(in_turns(stream for _, stream in sorted(streams, key=lambda each: each[0])))
 

@@ -257,17 +257,21 @@ class Variants:
             self._examples[annotation] = examples(annotation, self._hints)
         return self._examples[annotation]
 
-    def _asked_kinds(self, slot: Slot, _call: Call) -> Iterator[Variant]:
+    def _asked_kinds(self, slot: Slot, call: Call) -> Iterator[Variant]:
         """Nothing says what else a read can give, but for what the changed lines themselves ask."""
         hints, value = self._hints, slot.value
-        if hints.asks_for_none and type_of(value) == "None":
-            yield from (Variant(plain(each)) for each in (0, 2, -1, "", "a", *hints.texts[:3], [], True))
+        if type_of(value) == "None":
+            if hints.asks_for_none and call.open_part.data.usual == "None":
+                yield from (Variant(plain(each)) for each in (0, 2, -1, "", "a", *hints.texts[:3], [], True))
         elif hints.asks_for_none and type_of(value) != "bool":
             yield Variant(plain(None))
-        yield from (Variant(each) for each in _converted(value) if type_of(each) in hints.types)
-        yield from (Variant(each) for each in _holding(value) if each.kind in hints.types)
-        for name in (value.data[1], *hints.types) if value.kind == "live" else hints.types:
-            yield from map(Variant, self._of_type(name)[:3])
+        yield from (
+            Variant(each) for each in (*_converted(value), *_holding(value)) if type_of(each) in hints.types
+        )
+        if value.kind == "live":
+            yield from map(Variant, self._of_type(value.data[1])[:3])
+        for name in hints.types if value.kind == "plain" else ():
+            yield from map(Variant, self._of_type(name)[:1])
 
     def _other_kinds(self, slot: Slot, call: Call) -> Iterator[Variant]:
         """A type that the code or the tests speak for is usual. The rest only resemble the value."""

@@ -232,7 +232,9 @@ def _file(value: Any) -> Node | None:
     if not 0 < len(content) <= _LONGEST_TEXT or b"\0" in content or path.endswith("__init__.py"):
         return None
     # A temporary file's name is another in each run.
-    name = "file" + os.path.splitext(name)[1] if name.startswith("tmp") else name
+    stem, ending = os.path.splitext(name)
+    is_random = stem.startswith("tmp") or re.fullmatch(r"(?=.*\d)[a-z0-9_]{8}", stem)
+    name = f"file{ending}" if is_random else name
     node = [
         "file",
         name,

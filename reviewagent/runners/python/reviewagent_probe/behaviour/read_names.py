@@ -6,11 +6,11 @@ import ast
 
 
 def read_name(node: ast.AST) -> str:
-    """`height`, `isatty()` or `['key']`, however the code gets at that. Empty for any other expression."""
+    """`height`, `isatty()`, `['key']` or `items[]`, however the code gets at that. Empty for any other expression."""
     if isinstance(node, ast.Attribute):
         return node.attr
     if isinstance(node, ast.Subscript):
-        return _key(node.slice)
+        return _key(node.slice) or f"{getattr(node.value, 'attr', getattr(node.value, 'id', ''))}[]"
     if not isinstance(node, ast.Call):
         return ""
     callee: str = getattr(node.func, "attr", getattr(node.func, "id", ""))
