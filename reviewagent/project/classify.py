@@ -22,6 +22,7 @@ from reviewagent.settings.policy import Project, matcher, words
 _RUNNER_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "conftest.py")
 _JAVASCRIPT_RUNNER_FILE = re.compile(r"(vitest|jest)\.(config|setup|workspace)\.[\w.]+|setupTests\.[jt]sx?")
 _TASK_FILES = {"make": "Makefile", "npm": "package.json", "tox": "tox.ini", "nox": "noxfile.py"}
+_METADATA = ("pyproject.toml", "setup.py", "setup.cfg")
 _TEST_FOLDER = re.compile(r"(\w+[_-])?tests|tests[_-]\w+|unittests|test[_-]?data|__tests__|__snapshots__")
 # These may be public packages, as django/test and numpy/testing are.
 _PERHAPS_TEST_FOLDER = re.compile(r"test|testing|spec|specs|e2e|t|qa|checks|testsuite|test_\w+")
@@ -188,8 +189,14 @@ class Classifier:
 
     def looks_like_test(self, path: str) -> bool:
         stems = path.removesuffix(".py").split("/")
-        is_named = any(map(_HELPER.fullmatch, stems)) or _TEST_MODULE.fullmatch(f"{stems[-1]}.py")
+        helpers = (stem for stem in stems if _HELPER.fullmatch(stem) and not self._is_project_name(stem))
+        is_named = any(helpers) or _TEST_MODULE.fullmatch(f"{stems[-1]}.py")
         return bool(is_named) or path in self._plugins or self._is_plainly_test(path)
+
+    def _is_project_name(self, name: str) -> bool:
+        """A library for testing ships a package with such a name."""
+        declared = rf"(?m)(^|[(,])\s*name\s*=\s*['\"]?{name.replace('_', '[-_]')}['\"\r\n]".encode()
+        return any(re.search(declared, self._base.read(path) or b"") for path in _METADATA)
 
     def _decide_folder(self, folder: str) -> bool:
         parent, name = posixpath.split(folder)
