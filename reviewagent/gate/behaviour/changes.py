@@ -207,7 +207,7 @@ class Changes:
 
     @cached_property
     def reads(self) -> dict[str, Read]:
-        return reads_in(self.functions)
+        return reads_in(self.functions, self.has_new_job)
 
     def may_suppose(self, supposed: Supposed, old_way: Iterable[int], new_way: Iterable[int]) -> bool:
         ran = {self.owner_of(p, new=False) for p in old_way} | {self.owner_of(p, new=True) for p in new_way}

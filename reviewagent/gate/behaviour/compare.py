@@ -23,7 +23,7 @@ from reviewagent.gate.behaviour.seeds import Seed, any_calls, choose, fit_for, s
 from reviewagent.gate.behaviour.session import Pair, Side
 from reviewagent.gate.behaviour.singled_out import SingledOut, singled_out
 from reviewagent.gate.behaviour.steps import Script, script_of
-from reviewagent.gate.behaviour.suppositions import calls_to_repeat, first_suppositions
+from reviewagent.gate.behaviour.suppositions import calls_to_repeat, first_suppositions, further_in
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, literal, made, plain
 
@@ -45,6 +45,8 @@ class Comparison:
     # Those that were called only with arguments of our own.
     untested: list[Function] = field(default_factory=list)
     was_cut_short: bool = False
+    # The test runner ended before it had shown a call.
+    has_lost_tests: bool = False
     singled_out: list[SingledOut] = field(default_factory=list)
 
 
@@ -101,6 +103,7 @@ class Comparer:
             self._pair = self._stack.enter_context(self._open(self._has_tests))
             if self._pair.start() and self._has_tests:
                 self._seeds = surveyed(self._pair, self._changes, _SURVEY_BUDGET * self._scale, self._usage)
+            result.has_lost_tests = self._has_tests and not (self._pair.is_alive or self._seeds)
             search.edited_tests = {seed.site.test for seed in self._seeds if seed.is_test_edited}
             for marks in {seed.test_marks for seed in self._seeds}:
                 search.tested |= Counter(self._changes.owner_of(point, new=is_new) for is_new, point in marks)
@@ -223,8 +226,13 @@ class Comparer:
                 continue
             with pair.at(site) as is_there:
                 listed = search.attempt(pair, site, calls, share, is_exact=True) if is_there else []
-                starts = search.attempt(pair, site, first_suppositions(listed, self._changes, hints), share)
+                starts = search.attempt(
+                    pair, site, first_suppositions(listed, function, self._changes, hints), share
+                )
                 search.explore(pair, site, starts, hints, share / 2, function, may_go_on=False)
+                if not search.has_found(function):
+                    starts = further_in(search.trials, site)
+                    search.explore(pair, site, starts, hints, share / 2, function, may_go_on=False)
                 if search.has_found(function):
                     return
 

@@ -28,6 +28,12 @@ class Version:
         return names_in(self.node)
 
     @cached_property
+    def variables(self) -> set[str]:
+        nodes = list(ast.walk(self.node))
+        assigned = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        return assigned | {node.arg for node in nodes if isinstance(node, ast.arg)}
+
+    @cached_property
     def unused_calls(self) -> list[ast.Call]:
         """Those whose result goes nowhere."""
         values = (node.value for node in ast.walk(self.node) if isinstance(node, ast.Expr))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import permutations
 from typing import Any
 
 from reviewagent.gate.behaviour import patterns
@@ -74,6 +76,8 @@ class Hints:
     asked_attributes: list[str] = field(default_factory=list)
     # Those whose own values change. One may take a related class's place in a call.
     classes: list[Value] = field(default_factory=list)
+    # By a name, the module's values that those lines or their conditions compare it with, such as a marker.
+    compared: dict[str, list[Value]] = field(default_factory=dict)
     # Types that the changed lines ask about, of whatever.
     types: list[str] = field(default_factory=list)
 
@@ -140,6 +144,10 @@ def hints_for(
     ]
     guards = [node for version, lines in sides for test in version.guards(lines) for node in ast.walk(test)]
     hints.names |= set(map(last_name, guards))
+    for version, lines in sides:
+        near = lines | {test.lineno for test in version.guards(lines)}
+        for name, value in _comparisons(version, near, usage.modules[version.path]):
+            hints.compared.setdefault(name, []).append(value)
     hints.asks_for_none = any(map(_asks_for_none, (*changed, *guards)))
     later = [*_constants(guards), *_constants(node for node, _ in nodes), *_held_by(used, usage)]
     hints.texts = _texts(first, 10)[:_MOST_TEXTS]
@@ -167,6 +175,19 @@ def hints_for(
     )
     hints.types = sorted({name for node in asked for name in names_in(node)} | hints.names & _TYPES)
     return hints
+
+
+def _comparisons(version: Version, lines: set[int], module: str) -> Iterator[tuple[str, Value]]:
+    for node in ast.walk(version.node):
+        if isinstance(node, ast.Compare) and node.lineno in lines:
+            for one, other in permutations([node.left, node.comparators[0]]):
+                for text in map(ast.unparse, getattr(other, "elts", [other])):
+                    parts = text.split(".")
+                    if all(map(is_name, parts)) and parts[0] not in version.variables:
+                        yield (
+                            last_name(one),
+                            Value("ref", ("builtins" if hasattr(builtins, parts[0]) else module, text)),
+                        )
 
 
 def _asks_for_none(node: ast.AST) -> bool:

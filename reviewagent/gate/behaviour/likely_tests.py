@@ -10,9 +10,12 @@ from collections.abc import Callable
 
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.definitions import Definition, called_as
+from reviewagent.project.classify import is_test_by_name
 from reviewagent.syntax import first_line
 
 _TEST_MODULE = re.compile(r"test.*\.py|.*_tests?\.py")
+_HAS_TESTS = re.compile(rb"(?m)^\s*((async )?def|class) |^test|>>> |import \*")
+_FINDS_FILES = re.compile(rb"\b(os\.walk|r?glob|listdir|iterdir|scandir)\(")
 _MOST_FILES_READ = 300
 
 
@@ -35,6 +38,11 @@ def edited_tests(changes: Changes, is_test: Callable[[str], bool]) -> dict[str, 
     return found
 
 
+def _stems(changes: Changes) -> list[str]:
+    paths = (diff.path.removesuffix("/__init__.py") for diff in changes.diffs)
+    return [posixpath.basename(path).removesuffix(".py").strip("_") for path in paths]
+
+
 def telling_names(changes: Changes) -> dict[str, float]:
     """Names whose use suggests that a test reaches the change."""
     found = {called_as(version): 3 / (1 + distance) for version, distance in reversed(changes.callers)}
@@ -48,7 +56,14 @@ def telling_words(changes: Changes) -> list[str]:
     """Words of the changed functions' names, conditions and lines, which a test's name may share."""
     rows = (row for diff in changes.diffs for hunk in diff.hunks for row in hunk.rows[:40])
     guards = (guard for f in changes.functions if f.old for guard in f.old.guards(f.old_lines)[-2:])
-    text = " ".join([*(function.name for function in changes.functions), *map(ast.unparse, guards), *rows])
+    text = " ".join(
+        [
+            *(function.name for function in changes.functions),
+            *_stems(changes),
+            *map(ast.unparse, guards),
+            *rows,
+        ]
+    )
     words = (word.lower() for word in re.findall(r"[A-Z]{4,}|[A-Z]?[a-z]{4,}", text))
     return list(dict.fromkeys(word for word in words if not keyword.iskeyword(word) and word != "self"))[:20]
 
@@ -73,10 +88,7 @@ def likeliest_files(
     changes: Changes, tests: list[str], names: dict[str, float], edited: dict[str, set[str]], room: float
 ) -> dict[str, float]:
     """The test files to collect, each with its weight. `room` is in bytes, since collecting goes by size."""
-    stems = {
-        posixpath.basename(d.path.removesuffix("/__init__.py")).removesuffix(".py").strip("_")
-        for d in changes.diffs
-    }
+    stems = _stems(changes)
     folders = {part for diff in changes.diffs for part in diff.path.split("/")[:-1]}
 
     stem_words = {word for stem in stems for word in stem.lower().split("_")}
@@ -95,7 +107,12 @@ def likeliest_files(
     texts = changes.subject.result.read_all(
         sorted(modules, key=lambda path: (-nearness(path), path))[:_MOST_FILES_READ]
     )
+    # A script that only runs the tests would run them all as it is collected.
+    texts = {path: text for path, text in texts.items() if _HAS_TESTS.search(text)} or texts
     weights = {path: nearness(path) for path in texts}
+    data = (path for path in changes.subject.result.entries if is_test_by_name(path) and path[-3:] != ".py")
+    if any(stem in path.partition("/")[2] for path in data for stem in stems):
+        weights |= {path: weights[path] + 3 for path, text in texts.items() if _FINDS_FILES.search(text)}
     for name, weight in sorted(names.items(), key=lambda item: -item[1])[:60]:
         users = [path for path, text in texts.items() if name.encode() in text]
         for path in users:

@@ -171,7 +171,7 @@ class Neighbours:
         chance, value = self._chance, slot.value
         donors = self._donors.get(slot.role or (value.kind == "call" and value.data))
         donor = chance.choice(donors) if donors else value
-        donor = value if call.supposed and type_of(donor) != type_of(value) else donor
+        donor = value if call.open_part.kind == "supposed" and type_of(donor) != type_of(value) else donor
         if slot.role and value.kind == "plain" and chance.random() < 0.1:
             # Two parts of one call are seldom equal by chance.
             alike = [s.value for s in self._parent(parent).slots if s.role == slot.role and s.value != value]

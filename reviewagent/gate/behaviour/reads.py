@@ -1,4 +1,4 @@
-"""What the changed functions get from elsewhere: attributes, the results of calls, and the errors of those.
+"""What the changed functions get from elsewhere: parameters, attributes, and the results and errors of calls.
 
 A read may be given another value only where the two versions would both take it from there. Otherwise one of them
 might get the true value by another route, and a refactoring would seem to differ.
@@ -10,11 +10,11 @@ import ast
 import builtins
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from reviewagent.gate.behaviour.definitions import Function, Version, called_as, is_public, names_in
-from reviewagent.runners.python.reviewagent_probe.behaviour.read_names import read_name
+from reviewagent.runners.python.reviewagent_probe.behaviour.read_names import read_name, variables_set_by
 from reviewagent.syntax import last_name
 
 # These work their result out from values that are varied anyway.
@@ -50,11 +50,14 @@ class _Side:
     """One version of a function, with the helpers that only its tree has."""
 
     def __init__(self, parts: list[tuple[Version, set[int]]]) -> None:
-        self.places: dict[str, list[tuple[ast.expr, int]]] = {}
+        self.places: dict[str, list[tuple[ast.expr | ast.arg, int]]] = {}
         self.stored: Counter[str] = Counter()
         self.terms: Counter[object] = Counter()
         # By call and class of error, whether the handler is edited.
         self.caught: dict[str, dict[str, bool]] = {}
+        self.uses: Counter[str] = Counter()
+        # The variables that a changed line sets.
+        self.edited: set[str] = set()
         for version, lines in parts:
             self._add(version, lines)
 
@@ -68,8 +71,12 @@ class _Side:
             for node in nodes
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id in used
         }
-        own = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-        own |= {each.arg for each in ast.walk(version.node) if isinstance(each, ast.arg)}
+        feeding = {node.id for node in nodes if isinstance(node, ast.Name) and node.lineno in sources}
+        self.uses.update(n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
+        for name, at in (each for node in (version.node, *nodes) for each in variables_set_by(node)):
+            distance = 0 if name[:-1] in used else 1 if name[:-1] in feeding else 2
+            self.places.setdefault(name, []).append((at, distance))
+            self.edited.update([name] if at.lineno in lines else [])
         for node in nodes:
             if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
                 self.stored[read_name(node)] += 1
@@ -78,7 +85,9 @@ class _Side:
                 self.places.setdefault(name, []).append((node, distance))
             elif isinstance(node, ast.Try):
                 self._add_handlers(node, lines)
-            if isinstance(node, ast.Attribute) or (isinstance(node, ast.Name) and node.id not in own):
+            if isinstance(node, ast.Attribute) or (
+                isinstance(node, ast.Name) and node.id not in version.variables
+            ):
                 self.terms[last_name(node)] += 1
             elif isinstance(node, (ast.Constant, *_OPERATORS)):
                 self.terms[ast.dump(node)] += 1
@@ -103,7 +112,7 @@ class _Side:
         return self.terms.keys() <= other.terms.keys()
 
 
-def reads_in(functions: list[Function]) -> dict[str, Read]:
+def reads_in(functions: list[Function], has_new_job: Callable[[Function], bool]) -> dict[str, Read]:
     found: dict[str, Read] = {}
     wanted: set[str] = set()
     for function in (f for f in functions if f.is_in_both):
@@ -115,12 +124,15 @@ def reads_in(functions: list[Function]) -> dict[str, Read]:
                     read.places[is_new, node.end_lineno, node.end_col_offset] = _shown(node), distance
             if old.count(name) != new.count(name):
                 read.leanings[function] = old.count(name) > new.count(name)
-            wanted.add(name) if _may_differ(name, old, new) else read.fixed_in.add(function)
+            is_free = _may_differ(name, old, new) and not (name[-1] == ":" and has_new_job(function))
+            wanted.add(name) if is_free else read.fixed_in.add(function)
             read.errors += _errors(name, old, new)
     return {name: read for name, read in found.items() if name in wanted or read.errors}
 
 
 def _may_differ(name: str, old: _Side, new: _Side) -> bool:
+    if name[-1] in ":=":
+        return old.count(name) == new.count(name) and (name[-1] == ":" or _is_used_alike(name, old, new))
     # A constant or a class is what it is, and so is the version of Python.
     if (
         name in _COMPUTING
@@ -139,9 +151,17 @@ def _may_differ(name: str, old: _Side, new: _Side) -> bool:
     return fewer.is_part_of(more) and not is_stored and bool(fewer.count(name) or is_public(name))
 
 
+def _is_used_alike(name: str, old: _Side, new: _Side) -> bool:
+    """Of a variable. Where one version uses it less, that one may work the same value out again."""
+    fewer, more = sorted((old, new), key=lambda side: side.uses[name[:-1]])
+    is_alike = old.uses[name[:-1]] == new.uses[name[:-1]] or fewer.terms <= more.terms
+    is_near = any(distance < 2 for side in (old, new) for _, distance in side.places[name])
+    return is_alike and is_near and name not in old.edited | new.edited and fewer.uses[name[:-1]] > 0
+
+
 def _errors(name: str, old: _Side, new: _Side) -> list[str]:
     was, now = old.caught.get(name, {}), new.caught.get(name, {})
-    if not 0 < old.count(name) == new.count(name):
+    if not (old.count(name) and new.count(name)):
         return []
     # A version with no handler may have asked beforehand instead.
     if not (was and now) and not (new.is_part_of(old) if was else old.is_part_of(new)):
@@ -174,7 +194,9 @@ def _running(body: list[ast.stmt]) -> Iterator[ast.AST]:
             waiting += (held for name, held in ast.iter_fields(item) if name not in _NOT_RUN)
 
 
-def _shown(node: ast.expr) -> str:
+def _shown(node: ast.expr | ast.arg) -> str:
+    if isinstance(node, ast.arg):
+        return node.arg
     text, name = ast.unparse(node), read_name(node)
     if len(text) > _LONGEST_SHOWN and isinstance(node, ast.Call) and name.endswith("()"):
         text = f"{ast.unparse(node.func)}(...)"

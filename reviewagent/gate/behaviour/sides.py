@@ -10,7 +10,14 @@ from dataclasses import replace
 
 from reviewagent.gate.behaviour.api import bound_in
 from reviewagent.gate.behaviour.changes import Changes
-from reviewagent.gate.behaviour.definitions import Definition, Function, is_public, names_in, versions
+from reviewagent.gate.behaviour.definitions import (
+    Definition,
+    Function,
+    Version,
+    is_public,
+    names_in,
+    versions,
+)
 from reviewagent.gate.behaviour.examples import module_name
 from reviewagent.gate.behaviour.likely_tests import (
     edited_tests,
@@ -82,6 +89,9 @@ def opened_sides(
         "named": sorted({*named, *((v.path, v.lines[0]) for v in (*callers, *makers))}),
         "attributes": [name for name in dict.fromkeys(node.attr for node in attributes) if name[0] != "_"],
         "hidden": _hidden_attributes(changes),
+        "shared": sorted(
+            {(usage.modules[f.version.path], n) for f in changes.functions for n in _shared_values(f)}
+        ),
         "roots": list(roots),
         "reads": {name: read.errors for name, read in changes.reads.items()},
     }
@@ -97,6 +107,20 @@ def opened_sides(
             for tree in trees
         )
         yield old_side, new_side
+
+
+def _shared_values(function: Function) -> set[str]:
+    """The public values of its module or class that both versions set."""
+
+    def of(version: Version | None) -> Iterator[str]:
+        for node in ast.walk(version.node) if version else ():
+            match node:
+                case ast.Global(names):
+                    yield from names
+                case ast.Attribute(ast.Name("cls"), name, ast.Store()) if version and version.owner:
+                    yield f"{version.name.rpartition('.')[0]}.{name}"
+
+    return set(filter(is_public, of(function.old))).intersection(of(function.new))
 
 
 def _changed_definitions(function: Function, changes: Changes) -> Iterator[tuple[str, int]]:

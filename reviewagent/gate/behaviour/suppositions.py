@@ -62,19 +62,30 @@ def calls_to_repeat(
     return found
 
 
-def first_suppositions(listed: list[Trial], changes: Changes, hints: Hints) -> list[Call]:
+def first_suppositions(listed: list[Trial], function: Function, changes: Changes, hints: Hints) -> list[Call]:
     """Each read of these calls with its likeliest other values, the reads nearest to the change first."""
     variants = Variants(hints)
     streams: list[tuple[int, Iterator[Call]]] = []
     for trial in listed:
         plain = replace(trial.call, lists_reads=False, is_unusual=True)
+        called = hints.usage.signatures.get(trial.call.root.data)
+        is_direct = called and function.is_at((called.path or "", "", called.line))
         for distance, holder in _holders(trial, changes):
             call = replace(plain, supposed=holder)
+            if holder.data.name[-1] == ":" and is_direct:
+                continue  # its arguments have been varied
             if holder.data.usual is None:
                 streams.append((0, iter([call])))
             elif changes.may_suppose(holder.data, trial.old.way, trial.new.way):
                 streams.append((distance, islice(_others(call, variants), _MOST_VARIANTS[distance])))
     return list(in_turns(stream for _, stream in sorted(streams, key=lambda each: each[0])))
+
+
+def further_in(trials: list[Trial], site: Site | None) -> list[Trial]:
+    """Those that reach changed lines which no call reaches by itself, as starts for other arguments."""
+    reached = {mark for trial in trials if not trial.call.supposed for mark in trial.marks}
+    found = {t.marks: t for t in reversed(trials) if t.site == site and t.call.supposed and t.marks - reached}
+    return [replace(t, call=replace(t.call, keeps_supposed=True)) for t in found.values()]
 
 
 def _holders(trial: Trial, changes: Changes) -> Iterable[tuple[int, Value]]:
@@ -84,7 +95,10 @@ def _holders(trial: Trial, changes: Changes) -> Iterable[tuple[int, Value]]:
         for name, line, column, usual, value in (each for each in outcome.reads if each[0] in changes.reads):
             shown, distance = changes.reads[name].places.get((is_new, line, column), (name, 1))
             if distance < found.get(key := (name, usual or value), (3,))[0]:
-                found[key] = distance, Value("supposed", Supposed(name, usual, shown), (value,), (name,))
+                found[key] = (
+                    distance,
+                    Value("supposed", Supposed(name, usual, shown), (value,), (name.rstrip(":="),)),
+                )
     return found.values()
 
 

@@ -242,17 +242,20 @@ class Call:
     # Its result and arguments are compared far into their parts, which is slow.
     in_full: bool = False
     supposed: Value | None = None
+    # What is supposed has opened a way into the change, and now the arguments are varied again.
+    keeps_supposed: bool = False
     # The outcome says what the changed code read.
     lists_reads: bool = False
 
     @property
     def open_part(self) -> Value:
-        """What is varied. The arguments have had their turn before anything is supposed."""
-        return self.supposed or self.root
+        """What is varied."""
+        return self.supposed if self.supposed and not self.keeps_supposed else self.root
 
     def with_open_part(self, value: Value, *, is_unusual: bool = False) -> Call:
-        root, supposed = (self.root, value) if self.supposed else (value, None)
-        return Call(root, self.variables, self.times, self.is_unusual or is_unusual, self.in_full, supposed)
+        root, supposed = (self.root, value) if value.kind == "supposed" else (value, self.supposed)
+        is_unusual = is_unusual or self.is_unusual
+        return Call(root, self.variables, self.times, is_unusual, self.in_full, supposed, self.keeps_supposed)
 
     def program(self, style: Style) -> tuple[list[tuple[str, str]], str]:
         """The objects that the call might change, each under a name, and the call itself."""

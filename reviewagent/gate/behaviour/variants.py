@@ -56,9 +56,12 @@ class Variants:
 
     def of(self, slot: Slot, call: Call) -> Iterator[Variant]:
         value = slot.value
+        yield from (
+            Variant(each, True) for each in self._hints.compared.get(slot.name, ())[:4] if slot.is_argument
+        )
         own = iter(self._same_kind(slot, call))
         other = (
-            (self._asked_kinds if call.supposed else self._other_kinds)(slot, call)
+            (self._asked_kinds if call.open_part.kind == "supposed" else self._other_kinds)(slot, call)
             if slot.is_argument or (slot.role and slot.place) or value.kind == "plain"
             else iter(())
         )

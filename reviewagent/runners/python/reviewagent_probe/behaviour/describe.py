@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import collections
 import datetime
 import enum
@@ -22,6 +23,9 @@ MOST_FACTS, _MOST_ITEMS, _LONGEST, _DEEPEST = 50, 300, 2000, 5
 _MOST_FACTS_IN_FULL = 1000
 _DAY = 86400
 _RESPONSE = ("status_code", "content", "data")
+_OPEN_CLASSES = ("SimpleNamespace", "Namespace", "function", "UserDict", "UserList", "ChainMap")
+_TREES = ("xml.etree.ElementTree", "lxml.etree")
+_SELF_TELLING = ("array", "ipaddress")
 _SEQUENCES = (list, tuple, collections.deque)
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+|(?<= id=')\d+")
 _LARGE_NUMBER = re.compile(r"\b(?:(\d{14,15})|(?:0x)?[0-9a-f]{12})\b")
@@ -143,9 +147,7 @@ def _layout(kind: Any) -> tuple[bool, bool, bool, list[str]]:
     module = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
     # A library's private state, and any of the standard library's, is nothing that the project promises.
     is_own = bool(project_path(module))
-    is_open = (
-        is_own or "site-packages" in module or kind.__name__ in ("SimpleNamespace", "Namespace", "function")
-    )
+    is_open = is_own or "site-packages" in module or kind.__name__ in _OPEN_CLASSES
     slots = [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
     return is_own and not issubclass(kind, (enum.Enum, type, dict)), is_own, is_open, slots
 
@@ -165,6 +167,13 @@ def _heading(value: Any, loose: bool) -> str:
             return f"{_name(kind)}({base.__repr__(value)})"  # type: ignore[arg-type,unused-ignore]
     if kind.__name__ in ("StringIO", "BytesIO") and not value.closed:
         return f"{kind.__name__}({value.getvalue()!r})"
+    if kind.__module__ == "_io" and hasattr(value, "closed"):
+        is_written = not value.closed and value.writable() and value.seekable()
+        return f"<{'closed' if value.closed else 'open'} file{f', written up to {value.tell()}' if is_written else ''}>"
+    if kind.__module__ in _TREES and kind.__name__.endswith("Element"):
+        return f"Element({sys.modules[kind.__module__].tostring(value, encoding='unicode')!r})"
+    if kind.__module__ in _SELF_TELLING:
+        return repr(value)
     if kind.__module__.endswith("mock"):
         return f"<mock with {value.mock_calls!r}>" if hasattr(value, "mock_calls") else "<mock>"
     if isinstance(value, BaseException):
@@ -220,6 +229,8 @@ def describe_result(value: Any, *, in_full: bool = False) -> dict[str, str]:
             ("dict(result.headers)", lambda r: {k: v for k, v in r.headers.items() if k != "Date"})
         )
         facts = {"result": facts["result"]}
+    elif isinstance(value, ast.AST):
+        readers = [("ast.dump(result)", ast.dump)]
     elif kind.__name__ == "QuerySet":
         readers = [("list(result)", lambda rows: [str(row) for row in rows[:_MOST_ITEMS]])]
     for path, read in readers if "<now" not in facts["result"] else ():

@@ -142,6 +142,8 @@ class Effects:
             self._folder = self._folder or os.getcwd()
         elif event == "open" and arguments[2] & _WRITING:
             self._keep(arguments[0])
+        elif event == "sqlite3.connect" and not str(arguments[0]).startswith((":", "file:")):
+            self._keep(arguments[0])  # it writes in compiled code, which says nothing
         elif event in ("os.remove", "os.rename", "os.mkdir", "os.truncate"):
             for path in arguments[: 1 + (event == "os.rename")]:
                 self._keep(path)
@@ -208,13 +210,24 @@ class Effects:
             with contextlib.suppress(OSError, ValueError):
                 if (after := _content(path)) != before:
                     shown = tidy(path.replace(f"{os.getcwd()}/", ""))
-                    facts[f"<file {shown}>"] = "deleted" if after is None else tidy(repr(after)[1:])
+                    facts[f"<file {shown}>"] = "deleted" if after is None else tidy(_shown(path, after))
                 if before is None:
                     (os.rmdir if os.path.isdir(path) else os.unlink)(path)
                 elif after != before and len(before) < _LARGEST_KEPT:
                     with open(path, "wb") as file:
                         file.write(before)
         return facts
+
+
+def _shown(path: str, content: bytes) -> str:
+    """The same rows may lie otherwise in a database's file."""
+    if content.startswith(b"SQLite format 3") and (sqlite := sys.modules.get("sqlite3")):
+        with contextlib.suppress(sqlite.Error), contextlib.closing(
+            sqlite.connect(path, timeout=0)
+        ) as database:
+            return repr(" ".join(sorted(database.iterdump())))
+        return "<a database>"
+    return repr(content)[1:]
 
 
 def _content(path: str) -> bytes | None:

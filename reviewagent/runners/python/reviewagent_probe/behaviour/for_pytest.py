@@ -63,6 +63,14 @@ def pytest_ignore_collect(collection_path: Any) -> bool | None:
     return not any(f"{file}/".startswith(f"{path}/") for file in request["behaviour"]["files"]) or None
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector: Any) -> Generator[None, Any, None]:
+    """A script among the tests may exit when it is imported, which would end the whole run."""
+    outcome = yield
+    if outcome.excinfo and outcome.excinfo[0] is SystemExit:
+        outcome.force_result(pytest.CollectReport(collector.nodeid, "failed", "", []))
+
+
 @pytest.hookimpl(hookwrapper=True, trylast=True)
 def pytest_fixture_setup(fixturedef: Any) -> Generator[None, Any, None]:
     code = getattr(fixturedef.func, "__code__", None)

@@ -51,7 +51,8 @@ class _Marker:
             if isinstance(node, _FUNCTIONS):
                 if any(first <= node.lineno <= last for first, last in self._watch["spans"]):
                     self._changed = changed.setdefault((self._watch["number"], node.lineno), set())
-                    node.body = list(map(ReadMarker().visit, self._block(node.body)))
+                    node.body = self._block(node.body)
+                    ReadMarker().visit(node)
             elif not isinstance(node, ast.expr):
                 self.mark_functions(node)
 

@@ -21,5 +21,17 @@ def read_name(node: ast.AST) -> str:
     return callee and f"{callee}()"
 
 
+def variables_set_by(node: ast.AST) -> list[tuple[str, ast.arg | ast.Name]]:
+    """A function's parameters as `name:`, and what a statement assigns as `name=`."""
+    if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+        given = (each for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg))
+        return [(f"{each.arg}:", each) for each in given if each.arg not in ("self", "cls")]
+    targets = node.targets if isinstance(node, ast.Assign) else []
+    if isinstance(node, (ast.For, ast.AsyncFor)) or (isinstance(node, ast.AnnAssign) and node.value):
+        targets = [node.target]
+    names = (each for target in targets for each in ast.walk(target) if isinstance(each, ast.Name))
+    return [(f"{each.id}=", each) for each in names if isinstance(each.ctx, ast.Store)]
+
+
 def _key(node: ast.AST) -> str:
     return f"[{node.value!r}]" if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""

@@ -1,4 +1,4 @@
-"""Let the changed functions read another value from an attribute or a call, as a mock would."""
+"""Let the changed functions read another value from an attribute, a call or a variable, as a mock would."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from typing import Any, Callable, Tuple
 
 from ..channel import request
 from .encode import Encoder, Node, reference
-from .read_names import read_name
+from .read_names import read_name, variables_set_by
 
 READ, PLACE = "__reviewagent_read__", "<read>"
 _MOST_VALUES, _MOST_ITEMS = 3, 30
@@ -24,6 +24,8 @@ Place = Tuple[str, int, int]
 
 class ReadMarker(ast.NodeTransformer):
     """Passes each read that the gate names through `READ`."""
+
+    _is_in_class = False
 
     def visit_Attribute(self, node: ast.Attribute | ast.Subscript) -> ast.AST:
         name = read_name(node) if isinstance(node.ctx, ast.Load) else ""
@@ -52,9 +54,48 @@ class ReadMarker(ast.NodeTransformer):
 
     visit_MatchValue = visit_MatchClass = visit_MatchMapping = visit_arg
 
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
-        node.value = node.value and self.visit(node.value)
+    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
+        was_in_class, self._is_in_class = self._is_in_class, False
+        node.returns, returns = None, node.returns
+        self.generic_visit(node)
+        node.returns, self._is_in_class = returns, was_in_class
+        start = int(ast.get_docstring(node) is not None)
+        node.body[start:start] = self._again(node)
         return node
+
+    visit_AsyncFunctionDef = visit_FunctionDef
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        was_in_class, self._is_in_class = self._is_in_class, True
+        self.generic_visit(node)
+        self._is_in_class = was_in_class
+        return node
+
+    def visit_For(self, node: ast.For | ast.AsyncFor) -> ast.AST:
+        self.generic_visit(node)
+        node.body[:0] = self._again(node)
+        return node
+
+    visit_AsyncFor = visit_For
+
+    def visit_Assign(self, node: Any) -> list[ast.stmt]:
+        node.value = node.value and self.visit(node.value)
+        for target in getattr(node, "targets", ()):
+            self.visit(target)
+        return [node, *self._again(node)]
+
+    visit_AnnAssign = visit_Assign
+
+    def _again(self, node: ast.AST) -> list[ast.stmt]:
+        """Each variable that has just been set is set again, to its own value. An enumeration would refuse that."""
+        found: list[ast.stmt] = []
+        for name, at in variables_set_by(node):
+            value, target = (
+                ast.copy_location(ast.Name(name[:-1], how), at) for how in (ast.Load(), ast.Store())
+            )
+            if (marked := _marked(value, name)) is not value and not (self._is_in_class and name[-1] == "="):
+                found.append(ast.copy_location(ast.Assign([target], marked), at))
+        return found
 
 
 def _marked(node: ast.expr, name: str) -> ast.expr:
@@ -132,19 +173,28 @@ class Supposition:
         self._name, self._usual, self._make = name, usual, make
         # By id, so that an object which is read twice is one object still.
         self._made: dict[int, tuple[object, Any]] = {}
-        self.has_failed = False
+        self._is_met = self._has_failed = False
         setattr(builtins, READ, self._replace)
 
+    @property
+    def is_void(self) -> bool:
+        """It may have been applied on the other tree alone."""
+        return self._has_failed or (self._is_met and not self._made)
+
     def _replace(self, place: Place, value: Any) -> Any:
-        if place[0] != self._name or self._usual not in (None, _usual(value)):
+        if place[0] != self._name:
+            return value
+        self._is_met = True
+        if self._usual not in (None, _usual(value)):
             return value
         if id(value) not in self._made:
             try:
                 self._made[id(value)] = value, self._make(_opened(value)[0])
             except Exception:
-                self.has_failed = True
+                self._has_failed = True
                 return value
         made = self._made[id(value)][1]
+        self._made.setdefault(id(made), (made, made))  # it may come back through a variable
         if self._usual is None:
             raise made.__new__(made)  # its own arguments are unknown
         return (item for item in made) if type(value) is GeneratorType and type(made) is list else made

@@ -106,6 +106,11 @@ class Worker:
             "_with": self._with,
             "_live": lambda *p: self._saved.add(lookup(live, list(p) or [""])),
         }
+        # By the name of a public value that the changed code sets, the module or class that has it.
+        self._shared: dict[str, Any] = {}
+        for module, name in request["behaviour"]["shared"]:
+            with contextlib.suppress(AttributeError, KeyError):
+                self._shared[name] = sys.modules[module] and find(module, name.rpartition(".")[0])
         self._idle_ticks = 0
         self._is_spoilt, self._is_counted, self._used = False, True, 0.0
 
@@ -181,7 +186,7 @@ class Worker:
         tracer.stop()
         reads.pass_through()
         outcome.update({"reads": listing.records} if listing else {})
-        outcome.update({"kind": "unmade"} if supposition and supposition.has_failed else {})
+        outcome.update({"kind": "unmade"} if supposition and supposition.is_void else {})
         tracer.limit = float("inf")
         after = self._state(call, names) if before else {}
         changed = {
@@ -205,6 +210,7 @@ class Worker:
                 text == "<iterator>" or now.get(p) != text for p, text in before.items() if p.startswith(live)
             )
             or restored == 0
+            or any(path.startswith(name) for path in changed for name in self._shared)
         )
         tracer.cost = self._order["limit"] if outcome["kind"] == "unfinished" else tracer.cost
         work = _CALL_COST + (restored or 0) + _FACT_COST * (2 * len(before) + len(outcome["facts"]))
@@ -224,13 +230,15 @@ class Worker:
         if self._is_counted:
             self._tracer.start()
 
-    @staticmethod
-    def _state(call: dict[str, Any], names: dict[str, Any]) -> dict[str, str]:
-        given = (name for name, _ in call["given"] if name in names)
+    def _state(self, call: dict[str, Any], names: dict[str, Any]) -> dict[str, str]:
+        values = {name: names[name] for name, _ in call["given"] if name in names}
+        values.update(
+            {name: vars(holder).get(name.rpartition(".")[2]) for name, holder in self._shared.items()}
+        )
         return {
             path: text
-            for name in given
-            for path, text in describe(name, names[name], in_full=call["in_full"]).items()
+            for name, value in values.items()
+            for path, text in describe(name, value, in_full=call["in_full"]).items()
         }
 
     def _called(self, call: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
