@@ -102,6 +102,8 @@ class Cause:
     mark: Mark | None
     # The best first.
     trials: list[Trial]
+    # The first that was found. A smaller call may differ only by what this one left behind.
+    earliest: Trial
 
 
 class Blame:
@@ -166,6 +168,7 @@ def causes(trials: list[Trial], pinned: list[Trial], changes: Changes) -> tuple[
             trial
         )
     found: list[Cause] = []
+    order = {trial: at for at, trial in enumerate(trials)}
     for group in groups.values():
         best = group[0]
         if best in pinned or blame.explains(pinned, best):
@@ -191,5 +194,5 @@ def causes(trials: list[Trial], pinned: list[Trial], changes: Changes) -> tuple[
         ):
             own[0].trials += group[:1]
         else:
-            found.append(Cause(function, mark, group[:2]))
+            found.append(Cause(function, mark, group[:2], min(group, key=order.__getitem__)))
     return found, len({(blame.place(trial)[0], trial.endings) for trial in pinned})

@@ -219,7 +219,7 @@ class Comparer:
 
     def _suppose(self, function: Function, hints: Hints, budget: float) -> None:
         search = self._search
-        by_site = calls_to_repeat(search.trials, function, self._changes)
+        by_site = calls_to_repeat(search.trials, function, self._changes, self._usage)
         for site, calls in by_site.items():
             pair, share = self._live_pair(), budget * len(calls) / sum(map(len, by_site.values()))
             if search.is_out_of_time(pair) or (site and not self._has_tests):

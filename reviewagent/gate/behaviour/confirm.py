@@ -41,8 +41,9 @@ def confirm(found: list[Cause], open_pair: Callable[[bool], Pair], depth: int) -
         tasks = [
             (cause, t)
             for cause in waiting
-            for t in cause.trials[:2]
-            if t not in unsteady and (with_tests or not t.site)
+            for t in dict.fromkeys([*cause.trials[:2], cause.earliest])
+            if t not in unsteady
+            and (with_tests or not (t.site or (t is cause.earliest and cause.trials[0].site)))
         ]
         if not tasks:
             continue

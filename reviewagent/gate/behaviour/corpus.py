@@ -84,6 +84,9 @@ class Corpus:
         self._passed |= {whole, *signs}
         return is_news
 
+    def is_first_there(self, trial: Trial) -> bool:
+        return bool(self.marks(trial).difference(*map(self.marks, self.trials)))
+
     def choose(self, chance: random.Random, count: int, *, has_unreached: bool) -> list[Trial]:
         near, away = ([t for t in self.trials if bool(self.marks(t)) == is_near] for is_near in (True, False))
         share = (_AWAY_SHARE_WHILE_UNREACHED if has_unreached else _AWAY_SHARE) if near else 1

@@ -14,7 +14,8 @@ from reviewagent.gate.behaviour import patterns
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.definitions import Function, Version, called_as, names_in, versions
 from reviewagent.gate.behaviour.usage import Usage
-from reviewagent.gate.behaviour.values import Value, is_name
+from reviewagent.gate.behaviour.values import Value, is_name, plain
+from reviewagent.runners.python.reviewagent_probe.behaviour.read_names import read_name
 from reviewagent.syntax import last_name
 
 _MOST_TEXTS, _MOST_NUMBERS = 40, 16
@@ -71,13 +72,13 @@ class Hints:
     # Whether those lines ask what an object is or can do, and whether they use the class of `self`.
     asks_kind: bool = False
     uses_class: bool = False
-    # Whether they, or the conditions before them, ask if a value is there at all.
-    asks_for_none: bool = False
+    # The variables and reads of which they, or the conditions before them, ask if there is a value at all.
+    optional: set[str] = field(default_factory=set)
     asked_attributes: list[str] = field(default_factory=list)
     # Those whose own values change. One may take a related class's place in a call.
     classes: list[Value] = field(default_factory=list)
-    # By a name, the module's values that those lines or their conditions compare it with, such as a marker.
-    compared: dict[str, list[Value]] = field(default_factory=dict)
+    # By a name, the constants and module's values that those lines or their conditions compare it with.
+    compared: dict[str, dict[Value, None]] = field(default_factory=dict)
     # Types that the changed lines ask about, of whatever.
     types: list[str] = field(default_factory=list)
 
@@ -142,13 +143,15 @@ def hints_for(
         *_constants(changed, written),
         *_held_by(hints.names, usage),
     ]
-    guards = [node for version, lines in sides for test in version.guards(lines) for node in ast.walk(test)]
+    conditions = [test for version, lines in sides for test in version.guards(lines)]
+    guards = [node for test in conditions for node in ast.walk(test)]
     hints.names |= set(map(last_name, guards))
     for version, lines in sides:
         near = lines | {test.lineno for test in version.guards(lines)}
         for name, value in _comparisons(version, near, usage.modules[version.path]):
-            hints.compared.setdefault(name, []).append(value)
-    hints.asks_for_none = any(map(_asks_for_none, (*changed, *guards)))
+            hints.compared.setdefault(name, {})[value] = None
+    tested = [*conditions, *(each for node in (*changed, *guards) for each in _tested(node))]
+    hints.optional = {last_name(node) or read_name(node) for node in tested}
     later = [*_constants(guards), *_constants(node for node, _ in nodes), *_held_by(used, usage)]
     hints.texts = _texts(first, 10)[:_MOST_TEXTS]
     hints.from_diff = len(hints.texts)
@@ -178,25 +181,29 @@ def hints_for(
 
 
 def _comparisons(version: Version, lines: set[int], module: str) -> Iterator[tuple[str, Value]]:
-    for node in ast.walk(version.node):
-        if isinstance(node, ast.Compare) and node.lineno in lines:
-            for one, other in permutations([node.left, node.comparators[0]]):
-                for text in map(ast.unparse, getattr(other, "elts", [other])):
-                    parts = text.split(".")
-                    if all(map(is_name, parts)) and parts[0] not in version.variables:
-                        yield (
-                            last_name(one),
-                            Value("ref", ("builtins" if hasattr(builtins, parts[0]) else module, text)),
-                        )
+    comparisons = (n for n in ast.walk(version.node) if isinstance(n, ast.Compare) and n.lineno in lines)
+    for one, other in (pair for n in comparisons for pair in permutations([n.left, n.comparators[0]])):
+        for node in getattr(other, "elts", [other]):
+            name, parts = last_name(one) or read_name(one), ast.unparse(node).split(".")
+            if isinstance(node, ast.Constant) and type(node.value) in (str, bytes, int):
+                yield name, plain(node.value)
+            elif all(map(is_name, parts)) and parts[0] not in version.variables:
+                holder = "builtins" if hasattr(builtins, parts[0]) else module
+                yield name, Value("ref", (holder, ".".join(parts)))
 
 
-def _asks_for_none(node: ast.AST) -> bool:
+def _tested(node: ast.AST) -> list[ast.expr]:
     match node:
-        case ast.Constant(None) | ast.Name("getattr") | ast.Attribute(attr="get"):
-            return True
-        case ast.If(test) | ast.IfExp(test) | ast.UnaryOp(ast.Not(), test) | ast.BoolOp(_, [test, *_]):
-            return isinstance(test, ast.Name | ast.Attribute | ast.Subscript)
-    return False
+        case (
+            ast.If(test)
+            | ast.IfExp(test)
+            | ast.UnaryOp(ast.Not(), test)
+            | ast.Compare(test, _, [ast.Constant(None)])
+        ):
+            return [test]
+        case ast.BoolOp(_, values):
+            return values
+    return []
 
 
 def _read(node: ast.AST, hints: Hints) -> None:

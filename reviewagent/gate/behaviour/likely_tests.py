@@ -64,8 +64,15 @@ def telling_words(changes: Changes) -> list[str]:
             *rows,
         ]
     )
-    words = (word.lower() for word in re.findall(r"[A-Z]{4,}|[A-Z]?[a-z]{4,}", text))
-    return list(dict.fromkeys(word for word in words if not keyword.iskeyword(word) and word != "self"))[:20]
+    named = {word for function in changes.functions for word in _words(function.name)}
+    words = (
+        word for word in _words(text) if word in named or not (keyword.iskeyword(word) or word == "self")
+    )
+    return list(dict.fromkeys(words))[:20]
+
+
+def _words(text: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]{4,}|[A-Z]?[a-z]{4,}", text)]
 
 
 def telling_phrases(changes: Changes) -> list[str]:
@@ -119,6 +126,7 @@ def likeliest_files(
             weights[path] += weight / len(users) ** 0.5
     for word, weight in {
         **dict.fromkeys(telling_words(changes), 0.5),
+        **{word: 3 for function in changes.functions[:5] for word in _words(function.version.node.name)},
         **dict.fromkeys(telling_phrases(changes), 3),
     }.items():
         users = [path for path, text in texts.items() if word.encode() in text]

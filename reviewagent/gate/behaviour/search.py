@@ -225,11 +225,9 @@ class Search:
                 slow += "unfinished" in kinds and trial.new.cost + trial.old.cost > 1e5 * self._depth
                 found += [trial] * bool(trial.keys)
                 is_usable = not kinds & {"unmade", "unfit", "unfinished", "exited"}
-                if (
-                    is_usable
-                    and corpus.is_news(trial)
-                    and not (trial.old.is_accident and trial.new.is_accident)
-                ):
+                # A failure is no start, unless nothing else gets there, as into a handler.
+                is_failure = trial.old.is_accident and trial.new.is_accident
+                if is_usable and corpus.is_news(trial) and (not is_failure or corpus.is_first_there(trial)):
                     corpus.trials.append(trial)
                     neighbours.look_closely(trial)
                     idle = 0

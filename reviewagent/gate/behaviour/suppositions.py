@@ -18,6 +18,7 @@ from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.observed import in_turns
 from reviewagent.gate.behaviour.session import Site
 from reviewagent.gate.behaviour.slots import slots, varied
+from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, Supposed, Value
 from reviewagent.gate.behaviour.variants import Variants
 
@@ -27,39 +28,47 @@ _MOST_VARIANTS = (30, 16, 5)
 
 
 def calls_to_repeat(
-    trials: list[Trial], function: Function, changes: Changes
+    trials: list[Trial], function: Function, changes: Changes, usage: Usage
 ) -> dict[Site | None, list[Call]]:
     """A few that go different ways through the function, and as far into its change as any."""
-    corpus = Corpus(changes, function, [])
-    usable = (t for t in trials if not t.old.is_accident and not t.call.supposed and not t.call.in_full)
+    corpus, signs = Corpus(changes, function, []), _signs_of_distinct(trials, function, changes)
+    passed: set[object] = set()
+    found: dict[Site | None, list[Call]] = {}
+
+    def worth(trial: Trial) -> tuple[int, ...]:
+        # The function's own result shows the most, and a caller's shows what comes of it.
+        is_new = bool(signs[trial] - passed), _is_direct(trial.call, function, usage) != ("direct" in passed)
+        marks = corpus.marks(trial)
+        return bool(marks - passed), any(is_new), bool(marks), *is_new, len(marks), corpus.closeness(trial)
+
+    for _ in range(_MOST_CALLS):
+        waiting = [t for t in signs if t.site in found or len(found) < _MOST_SITES]
+        if trial := max(waiting, key=worth, default=None):
+            passed |= {*signs.pop(trial), *trial.marks, _is_direct(trial.call, function, usage) and "direct"}
+            found.setdefault(trial.site, []).append(replace(trial.call, lists_reads=True))
+    return found
+
+
+def _signs_of_distinct(
+    trials: list[Trial], function: Function, changes: Changes
+) -> dict[Trial, frozenset[int]]:
+    """The plainest call on each way through the function, with the points and kinds of value on that way."""
+    usable = (t for t in trials if not (t.old.is_accident or t.call.supposed or t.call.in_full))
     own: dict[frozenset[int], frozenset[int]] = {}
-    best: dict[object, Trial] = {}
-    ways: dict[Trial, frozenset[int]] = {}
+    best: dict[object, tuple[Trial, frozenset[int]]] = {}
     for trial in sorted(usable, key=lambda t: (not t.test, t.call.is_unusual, bool(t.site), t.call.size)):
         if (way := trial.new.way) not in own:
             own[way] = frozenset(p for p in way if changes.owner_of(p, new=True) is function)
         # Odd arguments bring odd kinds of value, which are no better a start.
         signs = own[way] if trial.call.is_unusual and not trial.test else own[way] | trial.old.shapes
-        if own[way] and best.setdefault((signs, trial.call.root.data), trial) is trial:
-            ways[trial] = signs
-    waiting, passed = list(ways), set[int]()
-    found: dict[Site | None, list[Call]] = {}
-    for _ in range(_MOST_CALLS):
-        if not (waiting := [t for t in waiting if t.site in found or len(found) < _MOST_SITES]):
-            break
-        trial = max(
-            waiting,
-            key=lambda t: (
-                bool(ways[t] - passed),
-                len(corpus.marks(t)),
-                corpus.closeness(t),
-                bool(t.test),
-            ),
-        )
-        waiting.remove(trial)
-        passed |= ways[trial]
-        found.setdefault(trial.site, []).append(replace(trial.call, lists_reads=True))
-    return found
+        if own[way]:
+            best.setdefault((signs, trial.marks, trial.call.root.data), (trial, signs))
+    return dict(best.values())
+
+
+def _is_direct(call: Call, function: Function, usage: Usage) -> bool:
+    called = usage.signatures.get(call.root.data)
+    return bool(called and function.is_at((called.path or "", "", called.line)))
 
 
 def first_suppositions(listed: list[Trial], function: Function, changes: Changes, hints: Hints) -> list[Call]:
@@ -68,11 +77,9 @@ def first_suppositions(listed: list[Trial], function: Function, changes: Changes
     streams: list[tuple[int, Iterator[Call]]] = []
     for trial in listed:
         plain = replace(trial.call, lists_reads=False, is_unusual=True)
-        called = hints.usage.signatures.get(trial.call.root.data)
-        is_direct = called and function.is_at((called.path or "", "", called.line))
         for distance, holder in _holders(trial, changes):
             call = replace(plain, supposed=holder)
-            if holder.data.name[-1] == ":" and is_direct:
+            if holder.data.name[-1] == ":" and _is_direct(call, function, hints.usage):
                 continue  # its arguments have been varied
             if holder.data.usual is None:
                 streams.append((0, iter([call])))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 from reviewagent.gate.behaviour.examples import FUNCTIONS, examples
 from reviewagent.gate.behaviour.hints import Hints
@@ -56,9 +57,8 @@ class Variants:
 
     def of(self, slot: Slot, call: Call) -> Iterator[Variant]:
         value = slot.value
-        yield from (
-            Variant(each, True) for each in self._hints.compared.get(slot.name, ())[:4] if slot.is_argument
-        )
+        for each in islice(self._hints.compared.get(slot.name, ()) if slot.is_argument else (), 6):
+            yield Variant(each, each.kind != "plain" or type_of(each) != type_of(value))
         own = iter(self._same_kind(slot, call))
         other = (
             (self._asked_kinds if call.open_part.kind == "supposed" else self._other_kinds)(slot, call)
@@ -263,11 +263,10 @@ class Variants:
     def _asked_kinds(self, slot: Slot, call: Call) -> Iterator[Variant]:
         """Nothing says what else a read can give, but for what the changed lines themselves ask."""
         hints, value = self._hints, slot.value
-        if type_of(value) == "None":
-            if hints.asks_for_none and call.open_part.data.usual == "None":
-                yield from (Variant(plain(each)) for each in (0, 2, -1, "", "a", *hints.texts[:3], [], True))
-        elif hints.asks_for_none and type_of(value) != "bool":
-            yield Variant(plain(None))
+        if slot.name in hints.optional and slot.place == (0,) and type_of(value) != "bool":
+            is_none = call.open_part.data.usual == "None"
+            others = (0, 2, -1, "", "a", *hints.texts[:3], [], True) if is_none else (None,)
+            yield from map(Variant, map(plain, others))
         yield from (
             Variant(each) for each in (*_converted(value), *_holding(value)) if type_of(each) in hints.types
         )

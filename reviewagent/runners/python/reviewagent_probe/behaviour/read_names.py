@@ -14,10 +14,10 @@ def read_name(node: ast.AST) -> str:
     if not isinstance(node, ast.Call):
         return ""
     callee: str = getattr(node.func, "attr", getattr(node.func, "id", ""))
-    if callee in ("get", "pop") and node.args and (key := _key(node.args[0])):
-        return key
     if callee == "getattr" and node.args[1:] and (key := _key(node.args[1])):
         return key[2:-2]
+    if callee.lower().startswith(("get", "pop")) and node.args and (key := _key(node.args[0])):
+        return key
     return callee and f"{callee}()"
 
 

@@ -152,15 +152,13 @@ def _likeliest_first(tests: Sequence[Test]) -> list[Test]:
     options = request["behaviour"]
     turns: dict[tuple[str, ...], int] = {}
     keys = {}
-    texts = [" ".join(text for _, text in _own_texts(test)) for test in tests] if options["phrases"] else []
-    rarity = [0.0] * len(tests)
-    for phrase in options["phrases"]:
-        holders = [index for index, text in enumerate(texts) if phrase in text]
-        for index in holders:
-            rarity[index] += math.log(len(tests) / len(holders))
+    texts = [" ".join(text for _, text in _own_texts(test)) for test in tests]
+    names = [test.id.partition("[")[0].lower().replace("_", "") for test in tests]
+    by_phrase = _rarities(options["phrases"], texts)
+    by_word = _rarities(options["words"], names), _rarities(options["words"], texts)
     for index, test in enumerate(tests):
         code = getattr(test.function, "__code__", None)
-        lowered = test.id.partition("[")[0].lower().replace("_", "")
+        lowered = names[index]
         score = options["files"].get(test.path, 0) + 0.5
         score += max((options["names"].get(name, 0) for name in (code.co_names if code else ())), default=0)
         named = (
@@ -168,8 +166,8 @@ def _likeliest_first(tests: Sequence[Test]) -> list[Test]:
             for name, weight in options["names"].items()
             if len(name) > 3 and name.lower().replace("_", "") in lowered
         )
-        score += max(named, default=0) + sum(word in lowered for word in options["words"])
-        score += min(rarity[index], 8)
+        score += max(named, default=0) + min(by_word[0][index] / 2, 5) + min(by_word[1][index] / 3, 3)
+        score += min(by_phrase[index], 8)
         # Where one test runs many files of cases, only a case's own name tells.
         case = test.id.partition("[")[2][:80].lower()
         telling = [word for word in options["words"] if word.rstrip("s") in case]
@@ -177,6 +175,16 @@ def _likeliest_first(tests: Sequence[Test]) -> list[Test]:
         turn = turns[(lowered, *telling)] = turns.get((lowered, *telling), -1) + 1
         keys[test.id] = (not _is_edited(test) or turn > 60, -score / (1 + turn // 3), turn // 3, index)
     return sorted(tests, key=lambda test: keys[test.id])
+
+
+def _rarities(phrases: list[str], texts: list[str]) -> list[float]:
+    """For each text, how much it says that it holds some of the phrases. One that all hold says nothing."""
+    found = [0.0] * len(texts)
+    for phrase in phrases:
+        holders = [index for index, text in enumerate(texts) if phrase in text]
+        for index in holders:
+            found[index] += math.log(len(texts) / len(holders))
+    return found
 
 
 def _counting_tracer() -> Tracer:

@@ -114,7 +114,7 @@ class Worker:
         self._idle_ticks = 0
         self._is_spoilt, self._is_counted, self._used = False, True, 0.0
 
-    def _with(self, value: Any, **attributes: Any) -> Any:
+    def _with(self, value: Any, /, **attributes: Any) -> Any:
         before = {name: vars(value)[name] for name in attributes}
         self._undo.append(lambda: vars(value).update(before))
         for name, item in attributes.items():
