@@ -485,3 +485,104 @@ def test_both():
 """
     candidate = review(repo, old, tests, ("sides * 0", "0 * sides"), ("min(size, 2)", "min(2, size)"))
     assert row(candidate).summary.startswith("no difference found; 2 of 2")
+
+
+def test_what_a_call_leaves_in_files_trees_and_its_module_is_compared(repo):
+    old = """\
+import sqlite3
+
+LAST = None
+
+
+def finish(file):
+    file.close()
+
+
+def mark(element):
+    element.set("seen", "yes")
+
+
+def remember(name):
+    global LAST
+    LAST = name.strip()
+
+
+def store(path, name):
+    with sqlite3.connect(path) as database:
+        database.execute("create table names (name)")
+        database.execute("insert into names values (?)", (name.strip(),))
+    database.close()
+
+
+def withdraw(account, amount):
+    if amount > account["left"]:
+        raise ValueError("too much")
+    account["left"] -= amount
+
+
+def scaler(factor):
+    return lambda number: number * factor
+"""
+    tests = """\
+from xml.etree.ElementTree import Element
+
+from shop.orders import finish, mark, remember, scaler, store, withdraw
+
+
+def test_file(tmp_path):
+    finish((tmp_path / "a").open("wb"))
+
+
+def test_database(tmp_path):
+    store(str(tmp_path / "names.db"), " a")
+
+
+def test_others():
+    mark(Element("p"))
+    remember("a")
+    withdraw({"left": 3}, 2)
+    scaler(2)
+"""
+    check = '    if amount > account["left"]:\n        raise ValueError("too much")\n    account["left"] -= amount'
+    late = '    account["left"] -= amount\n    if account["left"] < 0:\n        raise ValueError("too much")'
+    edits = [("file.close()", "file.flush()"), ('"yes"', '"no"'), ("name.strip()", "name"), (check, late)]
+    candidate = review(repo, old, tests, *edits, ("number * factor", "number + factor"))
+    assert "was <closed file>, now <open file" in one_with(candidate, "finish(")
+    assert 'seen="no"' in one_with(candidate, "mark(")
+    assert ": LAST was " in one_with(candidate, "remember(")
+    assert "INSERT INTO" in one_with(candidate, "store(")
+    assert ": account was " in one_with(candidate, "withdraw(")
+    assert re.match(r"scaler\(.*\)\(.+\) was ", one_with(candidate, "scaler("))
+
+
+def test_a_marker_and_an_attribute_named_value_are_tried_and_a_script_among_the_tests_is_no_harm(repo):
+    old = """\
+UNSET = object()
+
+
+def show(setting):
+    return "unset" if setting is UNSET else "set"
+
+
+def weight(token):
+    return 0 if token.value == "else" else 1
+"""
+    tests = """\
+from shop.orders import show, weight
+
+
+class Token:
+    def __init__(self):
+        self.value = "if"
+
+
+def test_all():
+    assert show(3) and weight(Token())
+"""
+    script = "import sys\n\nimport shop.orders\n\n\ndef main():\n    return 0\n\n\nsys.exit(main())\n"
+    repo.commit({"tests/all_tests.py": script})
+    edits = [('"unset" if setting is UNSET else ', ""), ('0 if token.value == "else" else ', "")]
+    candidate = review(repo, old, tests, *edits)
+    assert one_with(candidate, "show(") == "show(UNSET) was 'unset', now 'set'"
+    assert one_with(candidate, "weight(") == "weight(<Token with value='else'>) was 0, now 1"
+    assert row(candidate).summary == "2 differences that no test covers; 2 of 2 changed functions compared"

@@ -1,5 +1,7 @@
 """Differences that no argument shows, since they need the changed code to read something else."""
 
+import re
+
 import pytest
 from support.behaviour import edited, messages, row
 
@@ -82,9 +84,35 @@ def test_all():
     assert "If request.headers is {'Range': ''}: may_cache() was False, now True" in found
     assert "If sys.stdin.isatty() raises ValueError: is_terminal() was False, now ValueError" in found
     assert "If _stock() gives -1, not 7: label() was '0 left', now '-1 left'" in found
-    assert "If _price() gives 0.5: cents() was 50, now 0" in found
+    assert "If _price() gives 4.5: cents() was 450, now 400" in found
     assert "If _rates() gives []: best() was 0, now ValueError" in found
     assert not any(finding.blocking or finding.proof for finding in candidate.findings)
+
+
+def test_a_variable_or_parameter_is_supposed_where_a_function_cannot_be_called_alone(repo):
+    old = """\
+def _numbers():
+    yield "1.2"
+
+
+def newest():
+    for text in _numbers():
+        parts = [int(part) for part in text.split(".")]
+        return parts > [1, 1]
+
+
+def export():
+    def render(rows, quoted):
+        return ",".join(map(repr if quoted else str, rows))
+
+    return render(["a"], False)
+"""
+    tests = "from shop.orders import export, newest\n\n\ndef test_all():\n    assert newest() and export()\n"
+    edits = [("parts > [1, 1]", "all(part >= 1 for part in parts)"), ("repr if quoted else str", "str")]
+    candidate = review(repo, old, tests, *edits)
+    first, second = messages(candidate)
+    assert re.match(r"If (parts|text) is .*: newest\(\) was (True, now False|False, now True)", first)
+    assert "was \"'a'\", now 'a'" in second or "was \"''\", now ''" in second
 
 
 def test_a_value_that_one_version_gets_by_another_route_is_left_alone(repo):
@@ -128,6 +156,12 @@ def formats():
     return "{} deep".format(shelf.depth)
 
 
+def reuses_a_variable():
+    names = _shelf().names
+    size = len(names)
+    return size + len(names)
+
+
 def asks_first():
     shelf = _shelf()
     try:
@@ -135,13 +169,14 @@ def asks_first():
     except IndexError:
         return None
 """
-    names = "asks_first, formats, inlines_one, keeps_a_value, uses_a_helper"
+    names = "asks_first, formats, inlines_one, keeps_a_value, reuses_a_variable, uses_a_helper"
     tests = f"from shop.orders import {names}\n\n\ndef test_all():\n    assert all(f() for f in ({names}))\n"
     candidate = review(
         repo,
         old,
         tests,
         ("shelf.width * shelf.depth +", "shelf.area() +"),
+        ("size + len(names)", "size + size"),
         ("shelf.is_empty()", "not shelf.names"),
         ("shelf.count = 1 + 1\n    return shelf.count", "count = shelf.count = 1 + 1\n    return count"),
         ('"{} deep".format(shelf.depth)', 'f"{shelf.depth} deep"'),
@@ -151,7 +186,7 @@ def asks_first():
         ),
     )
     assert messages(candidate) == []
-    assert row(candidate).summary == "no difference found; 5 of 5 changed functions compared"
+    assert row(candidate).summary == "no difference found; 6 of 6 changed functions compared"
 
 
 def test_a_result_that_varies_by_itself_on_one_way_is_still_compared_on_another(repo):

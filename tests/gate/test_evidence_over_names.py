@@ -57,6 +57,13 @@ def test_what_the_source_imports_is_source_however_it_is_called_or_imported(repo
     assert list(filter(setup.classifier(subject.result).is_test, [*source, *tests])) == tests
 
 
+def test_a_package_with_a_helpers_name_is_source_only_if_the_project_has_that_name(repo, prepared):
+    files = {"src/testtools/match.py": "A = 1\n", "src/testutils/match.py": "A = 1\n"}
+    repo.commit({**files, "setup.cfg": "[metadata]\nname = testtools\n"})
+    subject, setup = prepared(dict.fromkeys(files, "A = 2\n"))
+    assert list(map(setup.classifier(subject.result).kind, files)) == ["source", "test"]
+
+
 @pytest.mark.checks("tests")
 def test_source_in_a_folder_that_looks_like_tests_meets_the_old_tests(repo):
     split, test = (

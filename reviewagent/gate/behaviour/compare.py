@@ -23,7 +23,7 @@ from reviewagent.gate.behaviour.seeds import Seed, any_calls, choose, fit_for, s
 from reviewagent.gate.behaviour.session import Pair, Side
 from reviewagent.gate.behaviour.singled_out import SingledOut, singled_out
 from reviewagent.gate.behaviour.steps import Script, script_of
-from reviewagent.gate.behaviour.suppositions import calls_to_repeat, first_suppositions, further_in
+from reviewagent.gate.behaviour.suppositions import Supposer
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, literal, made, plain
 
@@ -31,7 +31,7 @@ from reviewagent.gate.behaviour.values import Call, literal, made, plain
 _SURVEY_BUDGET, _SEARCH_BUDGET, _LEAST_SHARE = 600_000, 900_000, 40_000
 _MOST_SEEDS, _MOST_SITES, _MOST_EDITED_CALLS, _MOST_TESTS_RERUN, _MOST_RESTARTS = 30, 3, 120, 24, 2
 _SUPPOSING_BUDGET = 500_000
-_MOST_SCRIPTS, _MOST_SUPPOSING = 12, 6
+_MOST_SCRIPTS = 12
 _MATCHING = "reviewagent_probe.behaviour.matching"
 
 
@@ -75,8 +75,7 @@ class Comparer:
         self._outside: dict[Seed, Trial] = {}
         self._needs_site: set[Seed] = set()
         self._visited: set[Seed] = set()
-        # Of the functions for which nothing has been supposed yet.
-        self._hints: dict[Function, Hints] = {}
+        self._supposer = Supposer(self._search, _SUPPOSING_BUDGET * self._scale)
         self._result = Comparison()
         self._pair: Pair
 
@@ -121,12 +120,12 @@ class Comparer:
                 self._changes,
             )
             import_errors = self._pair.import_errors
-        answered = self._hints.keys() - self._unanswered()
+        waiting = self._supposer.unanswered()
         self._confirm(pinned)
-        if not result.confirmed and answered.intersection(self._unanswered()):
+        if not result.confirmed and self._supposer.unanswered() != waiting:  # what was found was noise
             with self._stack:
                 self._pair = self._stack.enter_context(self._open(self._has_tests))
-                self._suppose_all()
+                self._supposer.run(self._live_pair)
             self._confirm(pinned)
         for function in (f for f in self._changes.functions if f.is_in_both):
             has_run, has_run_change = search.ran(function)
@@ -200,41 +199,14 @@ class Comparer:
             share, before = max(left * weights[at] / sum(weights[at:]), _LEAST_SHARE), self._pair.spent
             hints = hints_for(function, [seed.site.code for seed in own], changes, self._usage)
             self._explore(function, own, hints, share)
-            if function and function.is_in_both and function.is_edited and changes.reads:
-                self._hints[function] = hints
+            if function:
+                self._supposer.add(function, hints)
             left -= min(self._pair.spent - before, share)  # a call that hangs takes nothing from the others
         for seed in [s for s in edited if s in self._needs_site - self._visited and s.is_outermost][
             : 4 * self._depth
         ]:
             self._at_site(seed, None, 0)
-        self._suppose_all()
-
-    def _suppose_all(self) -> None:
-        chosen = self._unanswered()[:_MOST_SUPPOSING]
-        for function in chosen:
-            self._suppose(function, self._hints.pop(function), _SUPPOSING_BUDGET * self._scale / len(chosen))
-
-    def _unanswered(self) -> list[Function]:
-        return [function for function in self._hints if not self._search.has_found(function)]
-
-    def _suppose(self, function: Function, hints: Hints, budget: float) -> None:
-        search = self._search
-        by_site = calls_to_repeat(search.trials, function, self._changes, self._usage)
-        for site, calls in by_site.items():
-            pair, share = self._live_pair(), budget * len(calls) / sum(map(len, by_site.values()))
-            if search.is_out_of_time(pair) or (site and not self._has_tests):
-                continue
-            with pair.at(site) as is_there:
-                listed = search.attempt(pair, site, calls, share, is_exact=True) if is_there else []
-                starts = search.attempt(
-                    pair, site, first_suppositions(listed, function, self._changes, hints), share
-                )
-                search.explore(pair, site, starts, hints, share / 2, function, may_go_on=False)
-                if not search.has_found(function):
-                    starts = further_in(search.trials, site)
-                    search.explore(pair, site, starts, hints, share / 2, function, may_go_on=False)
-                if search.has_found(function):
-                    return
+        self._supposer.run(self._live_pair)
 
     def _make_outside(self, seeds: list[Seed]) -> None:
         """A call that goes the same way outside its test needs the test no more."""

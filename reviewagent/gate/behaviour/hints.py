@@ -180,10 +180,16 @@ def hints_for(
     return hints
 
 
+def _operands(node: ast.Compare) -> Iterable[tuple[ast.expr, ...]]:
+    right = node.comparators[0]
+    if isinstance(node.ops[0], ast.In | ast.NotIn):
+        return [(node.left, item) for item in getattr(right, "elts", ())]
+    return permutations([node.left, right])
+
+
 def _comparisons(version: Version, lines: set[int], module: str) -> Iterator[tuple[str, Value]]:
-    comparisons = (n for n in ast.walk(version.node) if isinstance(n, ast.Compare) and n.lineno in lines)
-    for one, other in (pair for n in comparisons for pair in permutations([n.left, n.comparators[0]])):
-        for node in getattr(other, "elts", [other]):
+    for comparison in (n for n in ast.walk(version.node) if isinstance(n, ast.Compare) and n.lineno in lines):
+        for one, node in _operands(comparison):
             name, parts = last_name(one) or read_name(one), ast.unparse(node).split(".")
             if isinstance(node, ast.Constant) and type(node.value) in (str, bytes, int):
                 yield name, plain(node.value)

@@ -39,6 +39,8 @@ class Difference:
     new: Outcome
     was: str
     now: str
+    # It shows only if the code reads something that it was not seen to read.
+    is_supposed: bool
 
 
 def difference(each: Confirmed, changes: Changes, usage: Usage) -> Difference:
@@ -66,6 +68,7 @@ def difference(each: Confirmed, changes: Changes, usage: Usage) -> Difference:
         if trial.old.has_result and (p, n) != (path, line)
     ]
     others += [f"It starts from {trial.site.test}, and has that test's set-up"] if trial.site else []
+    others += ["No call was seen to bring that state about by itself"] * bool(trial.call.supposed)
     others += [source(trial.call.root, "show")] * (trial.call.root.kind == "steps")
     finding = Finding(
         check="behaviour",
@@ -93,6 +96,7 @@ def difference(each: Confirmed, changes: Changes, usage: Usage) -> Difference:
         trial.new,
         was,
         now,
+        bool(trial.call.supposed),
     )
 
 

@@ -5,7 +5,7 @@ Many a fault needs a state that no call near the tests' brings about, such as a 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -16,18 +16,63 @@ from reviewagent.gate.behaviour.corpus import Corpus
 from reviewagent.gate.behaviour.definitions import Function
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.observed import in_turns
-from reviewagent.gate.behaviour.session import Site
+from reviewagent.gate.behaviour.search import Search
+from reviewagent.gate.behaviour.session import Pair, Site
 from reviewagent.gate.behaviour.slots import slots, varied
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, Supposed, Value
 from reviewagent.gate.behaviour.variants import Variants
 
-_MOST_CALLS, _MOST_SITES = 5, 2
+_MOST_FUNCTIONS, _MOST_CALLS, _MOST_SITES = 6, 5, 2
 # By a read's distance from the change.
 _MOST_VARIANTS = (30, 16, 5)
 
 
-def calls_to_repeat(
+class Supposer:
+    def __init__(self, search: Search, budget: float) -> None:
+        self._search, self._budget = search, budget
+        # Of the functions for which nothing has been supposed yet.
+        self._hints: dict[Function, Hints] = {}
+
+    def add(self, function: Function, hints: Hints) -> None:
+        if function.is_in_both and function.is_edited and self._search.changes.reads:
+            self._hints[function] = hints
+
+    def unanswered(self) -> list[Function]:
+        return [function for function in self._hints if not self._search.has_found(function)]
+
+    def run(self, live_pair: Callable[[], Pair]) -> None:
+        search, functions = self._search, self.unanswered()[:_MOST_FUNCTIONS]
+        for function in functions:
+            hints = self._hints.pop(function)
+            by_site = _calls_to_repeat(search.trials, function, search.changes, search.usage)
+            each = self._budget / len(functions) / max(sum(map(len, by_site.values())), 1)
+            for site, calls in by_site.items():
+                if not search.has_found(function) and not search.is_out_of_time(pair := live_pair()):
+                    self._at(pair, site, calls, function, hints, each * len(calls))
+
+    def _at(
+        self,
+        pair: Pair,
+        site: Site | None,
+        calls: list[Call],
+        function: Function,
+        hints: Hints,
+        budget: float,
+    ) -> None:
+        search = self._search
+        with pair.at(site) as is_there:
+            listed = search.attempt(pair, site, calls, budget, is_exact=True) if is_there else []
+            starts = search.attempt(
+                pair, site, _first_suppositions(listed, function, search.changes, hints), budget
+            )
+            search.explore(pair, site, starts, hints, budget / 2, function, may_go_on=False)
+            if is_there and not search.has_found(function):
+                starts = _further_in(search.trials, site)
+                search.explore(pair, site, starts, hints, budget / 2, function, may_go_on=False)
+
+
+def _calls_to_repeat(
     trials: list[Trial], function: Function, changes: Changes, usage: Usage
 ) -> dict[Site | None, list[Call]]:
     """A few that go different ways through the function, and as far into its change as any."""
@@ -71,7 +116,9 @@ def _is_direct(call: Call, function: Function, usage: Usage) -> bool:
     return bool(called and function.is_at((called.path or "", "", called.line)))
 
 
-def first_suppositions(listed: list[Trial], function: Function, changes: Changes, hints: Hints) -> list[Call]:
+def _first_suppositions(
+    listed: list[Trial], function: Function, changes: Changes, hints: Hints
+) -> list[Call]:
     """Each read of these calls with its likeliest other values, the reads nearest to the change first."""
     variants = Variants(hints)
     streams: list[tuple[int, Iterator[Call]]] = []
@@ -88,7 +135,7 @@ def first_suppositions(listed: list[Trial], function: Function, changes: Changes
     return list(in_turns(stream for _, stream in sorted(streams, key=lambda each: each[0])))
 
 
-def further_in(trials: list[Trial], site: Site | None) -> list[Trial]:
+def _further_in(trials: list[Trial], site: Site | None) -> list[Trial]:
     """Those that reach changed lines which no call reaches by itself, as starts for other arguments."""
     reached = {mark for trial in trials if not trial.call.supposed for mark in trial.marks}
     found = {t.marks: t for t in reversed(trials) if t.site == site and t.call.supposed and t.marks - reached}
@@ -102,10 +149,8 @@ def _holders(trial: Trial, changes: Changes) -> Iterable[tuple[int, Value]]:
         for name, line, column, usual, value in (each for each in outcome.reads if each[0] in changes.reads):
             shown, distance = changes.reads[name].places.get((is_new, line, column), (name, 1))
             if distance < found.get(key := (name, usual or value), (3,))[0]:
-                found[key] = (
-                    distance,
-                    Value("supposed", Supposed(name, usual, shown), (value,), (name.rstrip(":="),)),
-                )
+                holder = Value("supposed", Supposed(name, usual, shown), (value,), (name.rstrip(":="),))
+                found[key] = distance, holder
     return found.values()
 
 

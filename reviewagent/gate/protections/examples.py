@@ -38,7 +38,8 @@ def _told(example: Difference) -> str:
 
 def _example(edit: Edit, differences: Sequence[Difference]) -> Difference | None:
     own = (d for d in differences if (d.finding.path, d.function) == (edit.new.file.path, edit.new.name))
-    return next((d for d in own if d.new.has_result and (_was_refused(d) or _was_escaped(d))), None)
+    shown = (d for d in own if d.new.has_result and not d.is_supposed)
+    return next((d for d in shown if (_was_refused(d) or _was_escaped(d))), None)
 
 
 def _was_refused(difference: Difference) -> bool:
