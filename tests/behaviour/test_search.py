@@ -586,3 +586,36 @@ def test_all():
     assert one_with(candidate, "show(") == "show(UNSET) was 'unset', now 'set'"
     assert one_with(candidate, "weight(") == "weight(<Token with value='else'>) was 0, now 1"
     assert row(candidate).summary == "2 differences that no test covers; 2 of 2 changed functions compared"
+
+
+def test_a_lock_that_is_taken_before_a_fork_and_a_tests_random_numbers_do_not_stop_the_search(repo):
+    old = """\
+import os
+import threading
+
+_lock = threading.Lock()
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+
+def _width(sink, text):
+    return max(len(text), 1)
+
+
+def emit(sink, text):
+    with _lock:
+        return _width(sink, text)
+"""
+    tests = """\
+import random
+
+from shop.orders import emit
+
+
+def test_emit():
+    class Sink:
+        pass
+
+    assert emit(Sink(), "a" * random.randint(2, 900))
+"""
+    candidate = review(repo, old, tests, ("max(len(text), 1)", "len(text) + (len(text) > 1)"))
+    assert messages(candidate) == ["_width(<Sink>, '') was 1, now 0"]

@@ -38,20 +38,19 @@ def confirm(found: list[Cause], open_pair: Callable[[bool], Pair], depth: int) -
     done: list[Confirmed] = []
     unsteady: set[Trial] = set()
     for with_tests in (False, True):
+        best = [(cause, trial) for cause in waiting for trial in cause.trials[:2]]
+        spare = [(c, c.earliest) for c in waiting if with_tests and c.earliest not in c.trials[:2]]
         tasks = [
-            (cause, t)
-            for cause in waiting
-            for t in dict.fromkeys([*cause.trials[:2], cause.earliest])
-            if t not in unsteady
-            and (with_tests or not (t.site or (t is cause.earliest and cause.trials[0].site)))
+            (cause, trial)
+            for some in (best, spare)
+            for cause, trial in sorted(some, key=lambda task: repr(task[1].site))
+            if trial not in unsteady and (with_tests or not trial.site)
         ]
         if not tasks:
             continue
         with open_pair(with_tests) as pair:
             pair.start()
-            for site, group in groupby(
-                sorted(tasks, key=lambda task: repr(task[1].site)), lambda task: task[1].site
-            ):
+            for site, group in groupby(tasks, lambda task: task[1].site):
                 own = [task for task in group if task[0] in waiting]
                 with pair.at(site if own else None) as is_there:
                     for cause, trial in own if is_there else ():

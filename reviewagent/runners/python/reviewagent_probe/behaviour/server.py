@@ -10,12 +10,13 @@ import re
 import signal
 import sys
 import time
+import zlib
 from types import FrameType
 from typing import Any, Callable, Iterator, NamedTuple, NoReturn, Sequence
 
 from .. import channel
 from ..channel import request
-from . import points
+from . import chance, points
 from .callee import function_in
 from .constants import constants
 from .encode import Encoder, has_live
@@ -126,6 +127,7 @@ def _in_a_child(work: Callable[[], None]) -> None:
 
 
 def _traced(test: Test, following: Any, tracer: Tracer, on_call: Any) -> bool:
+    chance.start_turn(zlib.crc32(ascii(test.id).encode()))  # its own numbers, and the same each time
     tracer.limit = tracer.cost + _TEST_LIMIT
     hooks["start"] = lambda: tracer.start(on_call)
     try:

@@ -9,7 +9,6 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any, Callable
 
 from ..channel import request
-from . import chance
 from .callee import Callee, function_in
 from .encode import (
     Encoder,
@@ -71,7 +70,6 @@ class Survey:
         self._suspended: dict[int, tuple[FrameType, dict[str, Any]]] = {}
         self._depth = 0
         outputs.clear()
-        chance.start_turn(0)
 
     def news(self, is_edited: bool) -> dict[str, Any]:
         """The test's calls, less those of a kind that the gate has enough of, and the signatures that they need."""

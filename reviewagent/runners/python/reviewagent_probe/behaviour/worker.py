@@ -11,6 +11,7 @@ import resource
 import select
 import signal
 import sys
+import threading
 import time
 from typing import Any, Callable, NoReturn
 
@@ -26,7 +27,7 @@ from .tracing import Tracer
 
 _write, _exit, _encode, _process_time = os.write, os._exit, json.JSONEncoder().encode, time.process_time
 _MORE_MEMORY, _LARGEST_FILE, _SILENT_SECONDS = 2**30, 2**24, 60
-_OWN_DESCRIPTOR = 211
+_OWN_DESCRIPTOR, _FORK_SECONDS = 211, 2
 _CALL_COST, _FACT_COST, _FORK_COST = 300, 6, 8000
 _MOST_IDLE_TICKS, _WAITING_COST = 4, 60_000
 
@@ -51,7 +52,7 @@ def outcomes(order: dict[str, Any], live: dict[str, Any]) -> list[dict[str, Any]
 def _in_a_fork(work: Callable[[int], None]) -> tuple[list[dict[str, Any]], int | None]:
     """The records that `work` writes, and the process's status if it ended without saying so."""
     reading, writing = os.pipe()
-    if not (child := os.fork()):
+    if not (child := _forked()):
         try:
             os.setpgid(0, 0)
             sys.call_tracing(work, (writing,))
@@ -72,6 +73,23 @@ def _in_a_fork(work: Callable[[int], None]) -> tuple[list[dict[str, Any]], int |
     return [
         json.loads(line) for line in data.split(b"\n")[:-1] if line[:1] == b"{"
     ], None if is_whole else status
+
+
+def _forked() -> int:
+    """A library may take its locks before a fork, while the test that stands still holds one. That wait is ended."""
+
+    def ring(*_signal: object) -> NoReturn:
+        raise TimeoutError
+
+    if threading.current_thread() is not threading.main_thread():
+        return os.fork()
+    before = signal.signal(signal.SIGALRM, ring)
+    signal.setitimer(signal.ITIMER_REAL, _FORK_SECONDS, _FORK_SECONDS)
+    try:
+        return os.fork()
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, before)
 
 
 def _after(value: Any, *steps: Callable[[Any], Any]) -> Any:
