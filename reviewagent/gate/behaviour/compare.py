@@ -30,7 +30,7 @@ from reviewagent.gate.behaviour.values import Call, literal, made, plain
 # Units of counted work on each tree.
 _SURVEY_BUDGET, _SEARCH_BUDGET, _LEAST_SHARE = 600_000, 900_000, 40_000
 _MOST_SEEDS, _MOST_SITES, _MOST_EDITED_CALLS, _MOST_TESTS_RERUN, _MOST_RESTARTS = 30, 3, 120, 24, 2
-_SUPPOSING_BUDGET = 500_000
+_SUPPOSING_BUDGET = 300_000
 _MOST_SCRIPTS = 12
 _MATCHING = "reviewagent_probe.behaviour.matching"
 
