@@ -109,6 +109,7 @@ class Classifier:
             self._readers.setdefault(path, set()).add(reader)
         self._known: dict[str, bool] = {}
         self._is_test_folder = cache(self._decide_folder)
+        self._is_project_name = cache(self._is_declared_name)
         self._used_in: dict[str, set[str]] = {}
         self._lock = threading.Lock()
 
@@ -193,7 +194,7 @@ class Classifier:
         is_named = any(helpers) or _TEST_MODULE.fullmatch(f"{stems[-1]}.py")
         return bool(is_named) or path in self._plugins or self._is_plainly_test(path)
 
-    def _is_project_name(self, name: str) -> bool:
+    def _is_declared_name(self, name: str) -> bool:
         """A library for testing ships a package with such a name."""
         declared = rf"(?m)(^|[(,])\s*name\s*=\s*['\"]?{name.replace('_', '[-_]')}['\"\r\n]".encode()
         return any(re.search(declared, self._base.read(path) or b"") for path in _METADATA)

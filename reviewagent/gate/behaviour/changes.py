@@ -320,10 +320,14 @@ class Changes:
             self._is_changed[new, point] = self._is_on_changed_line(point, new)
         return self._is_changed[new, point]
 
+    def places_of_removed(self, function: Function) -> set[int]:
+        """The lines of the result at which the function's removed ones stood."""
+        return {self.line_after(function.old.path, n) for n in function.old_lines} if function.old else set()
+
     def lines_at_change(self, function: Function) -> set[int]:
         """In the result: the changed lines, and those on either side of removed ones, which leave no other trace."""
-        gaps = {self.line_after(function.old.path, n) for n in function.old_lines} if function.old else set()
-        return function.new_lines | {line for gap in gaps - function.new_lines for line in (gap - 1, gap)}
+        gaps = self.places_of_removed(function) - function.new_lines
+        return function.new_lines | {line for gap in gaps for line in (gap - 1, gap)}
 
     def guarded_by(self, point: int, *, new: bool) -> Function | None:
         """The function in which the point is on a condition before a changed line."""

@@ -11,6 +11,7 @@ from functools import cached_property
 from reviewagent.syntax import first_line, last_name
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
+CONSTRUCTORS = ("__init__", "__new__")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,10 @@ class Version:
         """The conditions under which one of these lines runs."""
         branches = (node for node in ast.walk(self.node) if isinstance(node, ast.If | ast.While))
         return [n.test for n in branches if not lines.isdisjoint(range(n.lineno, (n.end_lineno or 0) + 1))]
+
+    def with_guards(self, lines: set[int]) -> set[int]:
+        """These lines, and the first of each of their conditions."""
+        return lines | {test.lineno for test in self.guards(lines)}
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 
 from reviewagent.gate.behaviour.api import parameters
-from reviewagent.gate.behaviour.definitions import Definition, Function, Version, statements
+from reviewagent.gate.behaviour.definitions import CONSTRUCTORS, Definition, Function, Version, statements
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.usage import Signature
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, made, plain
@@ -71,7 +71,6 @@ _MAPPINGS = ("dict", "Dict", "Mapping", "MutableMapping")
 _ANYTHING = [plain(each) for each in (3, "ab cd", [1, 2, 3], {"a": 1, "b": 2}, ["a", "b"], 2.5, b"ab")]
 _PATHS = [plain("a.txt"), plain("."), made("pathlib", "Path", plain("a/b.txt")), plain(["a.txt", "b"])]
 _MOST_GUESSES = 40
-_MAKERS = ("__init__", "__new__")
 
 
 def examples(
@@ -156,7 +155,9 @@ def _instances(name: str, hints: Hints, version: Version, depth: int) -> list[Va
         members = (last_name(each.targets[0]) for each in node.body if isinstance(each, ast.Assign))
         return [Value("ref", (module, f"{name}.{member}")) for member in members if member]
     callee = Value("ref", (module, name))
-    start = next((each for each in node.body if isinstance(each, Definition) and each.name in _MAKERS), None)
+    start = next(
+        (each for each in node.body if isinstance(each, Definition) and each.name in CONSTRUCTORS), None
+    )
     if start:
         start_version = Version(version.path, f"{name}.{start.name}", start, node, version.module)
         return [call for call, _ in _calls(callee, start_version, hints, depth + 1)][:6]
@@ -252,7 +253,7 @@ def invented_calls(function: Function, hints: Hints) -> list[Call]:
     if decorators & {"setter", "deleter"}:
         return []
     holder = Value("ref", (module, version.name.rpartition(".")[0]))
-    if not owner or node.name in _MAKERS:
+    if not owner or node.name in CONSTRUCTORS:
         callees = [holder if owner else Value("ref", (module, version.name))]
     else:
         is_unbound = decorators & {"staticmethod", "classmethod"}

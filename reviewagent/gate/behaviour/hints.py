@@ -147,8 +147,7 @@ def hints_for(
     guards = [node for test in conditions for node in ast.walk(test)]
     hints.names |= set(map(last_name, guards))
     for version, lines in sides:
-        near = lines | {test.lineno for test in version.guards(lines)}
-        for name, value in _comparisons(version, near, usage.modules[version.path]):
+        for name, value in _comparisons(version, version.with_guards(lines), usage.modules[version.path]):
             hints.compared.setdefault(name, {})[value] = None
     tested = [*conditions, *(each for node in (*changed, *guards) for each in _tested(node))]
     hints.optional = {last_name(node) or read_name(node) for node in tested}

@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
-from reviewagent.gate.behaviour.definitions import Function, Version, called_as, is_public, names_in
+from reviewagent.gate.behaviour.definitions import Function, Version, called_as, is_public
 from reviewagent.runners.python.reviewagent_probe.behaviour.read_names import read_name, variables_set_by
 from reviewagent.syntax import last_name
 
@@ -30,9 +30,11 @@ _NOT_RUN = ("annotation", "returns", "decorator_list", "pattern")
 class Read:
     """Of all the expressions with one `read_name`."""
 
-    # By tree and where each ends: its source, and 0 if it is on a changed line or a condition before one,
+    # By tree and where each ends: the expression, and 0 if it is on a changed line or a condition before one,
     # 1 if such a line uses its value, or else 2.
-    places: dict[tuple[bool, int | None, int | None], tuple[str, int]] = field(default_factory=dict)
+    places: dict[tuple[bool, int | None, int | None], tuple[ast.expr | ast.arg, int]] = field(
+        default_factory=dict
+    )
     # The functions in which it must keep its value.
     fixed_in: set[Function] = field(default_factory=set)
     # Of those whose versions read it unequally often, whether the old one has more.
@@ -64,7 +66,7 @@ class _Side:
     def _add(self, version: Version, lines: set[int]) -> None:
         nodes = list(_running(version.node.body))
         callees = {node.func for node in nodes if isinstance(node, ast.Call)}
-        near = lines | {test.lineno for test in version.guards(lines)}
+        near = version.with_guards(lines)
         used = {node.id for node in nodes if isinstance(node, ast.Name) and node.lineno in near}
         sources = {
             node.lineno
@@ -121,11 +123,13 @@ def reads_in(functions: list[Function], has_new_job: Callable[[Function], bool])
             read = found.setdefault(name, Read())
             for is_new, side in ((False, old), (True, new)):
                 for node, distance in side.places.get(name, ()):
-                    read.places[is_new, node.end_lineno, node.end_col_offset] = _shown(node), distance
+                    read.places[is_new, node.end_lineno, node.end_col_offset] = node, distance
             if old.count(name) != new.count(name):
                 read.leanings[function] = old.count(name) > new.count(name)
-            is_free = _may_differ(name, old, new) and not (name[-1] == ":" and has_new_job(function))
-            wanted.add(name) if is_free else read.fixed_in.add(function)
+            if _may_differ(name, old, new) and not (name[-1] == ":" and has_new_job(function)):
+                wanted.add(name)
+            else:
+                read.fixed_in.add(function)
             read.errors += _errors(name, old, new)
     return {name: read for name, read in found.items() if name in wanted or read.errors}
 
@@ -175,7 +179,7 @@ def _with_helpers(function: Function, others: list[Function], *, new: bool) -> l
     for each in found:
         if version := each.new if new else each.old:
             parts.append((version, each.new_lines if new else each.old_lines))
-            names |= names_in(version.node)
+            names |= version.names
             found += (f for f in others if not (f.is_in_both or f in found) and called_as(f.version) in names)
     return parts
 
@@ -194,7 +198,7 @@ def _running(body: list[ast.stmt]) -> Iterator[ast.AST]:
             waiting += (held for name, held in ast.iter_fields(item) if name not in _NOT_RUN)
 
 
-def _shown(node: ast.expr | ast.arg) -> str:
+def short_source(node: ast.expr | ast.arg) -> str:
     if isinstance(node, ast.arg):
         return node.arg
     text, name = ast.unparse(node), read_name(node)

@@ -93,7 +93,10 @@ class Search:
         """With the same facts of like calls. They vary by process, or by what an earlier call left behind."""
         self._noise.unconfirmed |= {key for trial in unconfirmed for key in trial.keys} - {RESULT}
         for trial in (trial for trial in self.trials if trial.keys):
-            trial.set_keys([]) if trial in unconfirmed else self._set_keys(trial)
+            if trial in unconfirmed:
+                trial.set_keys([])
+            else:
+                self._set_keys(trial)
 
     def _guess(self, call: Call) -> float | None:
         cost, size = self._counted.get(call.root.data, (0.0, 0.0))
@@ -113,19 +116,18 @@ class Search:
         return self.was_cut_short
 
     def _set_keys(self, trial: Trial) -> None:
-        call, added = trial.call, self.usage.new_parameters.get(trial.call.root.data, ())
+        call = trial.call
         keys = differing(trial.old, trial.new, is_unusual=call.is_unusual, ignored=self._noise.of(trial))
-        # No caller of the old code gives a parameter that only the new one has. Listing runs the values' own code.
-        is_void = call.lists_reads or any(label[:-1] in added for label in call.root.labels)
-        if (
-            keys
-            and call.supposed
-            and not self.changes.may_suppose(call.supposed.data, trial.old.way, trial.new.way)
-        ):
-            is_void = True
         # What a helper keeps to itself matters only as far as its callers show it.
         is_hidden = not trial.is_public and all("._" in key and self._is_its_own(call, key) for key in keys)
-        trial.set_keys([] if is_void or is_hidden else keys)
+        trial.set_keys(keys if keys and not is_hidden and self._is_fair(trial) else [])
+
+    def _is_fair(self, trial: Trial) -> bool:
+        """No caller of the old code gives a parameter that only the new one has. Listing runs the values' own code."""
+        call, added = trial.call, self.usage.new_parameters.get(trial.call.root.data, ())
+        if call.lists_reads or any(label[:-1] in added for label in call.root.labels):
+            return False
+        return not call.supposed or self.changes.may_suppose(call.supposed.data, trial.old.way, trial.new.way)
 
     def _is_its_own(self, call: Call, key: str) -> bool:
         """Not so for what a public function does to an argument, which is its caller's object."""

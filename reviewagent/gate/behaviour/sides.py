@@ -11,6 +11,7 @@ from dataclasses import replace
 from reviewagent.gate.behaviour.api import bound_in
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.definitions import (
+    CONSTRUCTORS,
     Definition,
     Function,
     Version,
@@ -72,7 +73,7 @@ def opened_sides(
         for path, owner in owners
         if path in result.entries
         for version in versions(path, changes.module(result, path)).values()
-        if version.name in (f"{owner.name}.__init__", f"{owner.name}.__new__")
+        if version.name in (f"{owner.name}.{name}" for name in CONSTRUCTORS)
     )
     near = {n for f in changes.functions for n in (*f.old_lines, *f.new_lines, *f.guard_lines[1])}
     attributes = [node for v in both for node in ast.walk(v.node) if isinstance(node, ast.Attribute)]
@@ -127,8 +128,7 @@ def _changed_definitions(function: Function, changes: Changes) -> Iterator[tuple
     """The file and first line of the function, and of those inside it that hold a part of the change."""
     if not (version := function.new):
         return
-    removed = (changes.line_after(function.old.path, n) for n in function.old_lines) if function.old else ()
-    lines = {*function.new_lines, *removed}
+    lines = function.new_lines | changes.places_of_removed(function)
     for node in (node for node in ast.walk(version.node) if isinstance(node, Definition)):
         if node is version.node or not lines.isdisjoint(range(first_line(node), (node.end_lineno or 0) + 1)):
             yield version.path, first_line(node)

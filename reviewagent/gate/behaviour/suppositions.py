@@ -16,6 +16,7 @@ from reviewagent.gate.behaviour.corpus import Corpus
 from reviewagent.gate.behaviour.definitions import Function
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.observed import in_turns
+from reviewagent.gate.behaviour.reads import short_source
 from reviewagent.gate.behaviour.search import Search
 from reviewagent.gate.behaviour.session import Pair, Site
 from reviewagent.gate.behaviour.slots import slots, varied
@@ -77,19 +78,22 @@ def _calls_to_repeat(
 ) -> dict[Site | None, list[Call]]:
     """A few that go different ways through the function, and as far into its change as any."""
     corpus, signs = Corpus(changes, function, []), _signs_of_distinct(trials, function, changes)
+    direct = {trial for trial in signs if _is_direct(trial.call, function, usage)}
     passed: set[object] = set()
+    has_direct = False
     found: dict[Site | None, list[Call]] = {}
 
     def worth(trial: Trial) -> tuple[int, ...]:
         # The function's own result shows the most, and a caller's shows what comes of it.
-        is_new = bool(signs[trial] - passed), _is_direct(trial.call, function, usage) != ("direct" in passed)
+        is_new = bool(signs[trial] - passed), (trial in direct) != has_direct
         marks = corpus.marks(trial)
         return bool(marks - passed), any(is_new), bool(marks), *is_new, len(marks), corpus.closeness(trial)
 
     for _ in range(_MOST_CALLS):
         waiting = [t for t in signs if t.site in found or len(found) < _MOST_SITES]
         if trial := max(waiting, key=worth, default=None):
-            passed |= {*signs.pop(trial), *trial.marks, _is_direct(trial.call, function, usage) and "direct"}
+            passed |= {*signs.pop(trial), *trial.marks}
+            has_direct |= trial in direct
             found.setdefault(trial.site, []).append(replace(trial.call, lists_reads=True))
     return found
 
@@ -147,8 +151,9 @@ def _holders(trial: Trial, changes: Changes) -> Iterable[tuple[int, Value]]:
     found: dict[object, tuple[int, Value]] = {}
     for is_new, outcome in ((True, trial.new), (False, trial.old)):
         for name, line, column, usual, value in (each for each in outcome.reads if each[0] in changes.reads):
-            shown, distance = changes.reads[name].places.get((is_new, line, column), (name, 1))
-            if distance < found.get(key := (name, usual or value), (3,))[0]:
+            node, distance = changes.reads[name].places.get((is_new, line, column), (None, 1))
+            if (key := (name, usual or value)) not in found or distance < found[key][0]:
+                shown = short_source(node) if node else name
                 holder = Value("supposed", Supposed(name, usual, shown), (value,), (name.rstrip(":="),))
                 found[key] = distance, holder
     return found.values()

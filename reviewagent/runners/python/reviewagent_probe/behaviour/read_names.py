@@ -10,10 +10,10 @@ def read_name(node: ast.AST) -> str:
     if isinstance(node, ast.Attribute):
         return node.attr
     if isinstance(node, ast.Subscript):
-        return _key(node.slice) or f"{getattr(node.value, 'attr', getattr(node.value, 'id', ''))}[]"
+        return _key(node.slice) or f"{_last_name(node.value)}[]"
     if not isinstance(node, ast.Call):
         return ""
-    callee: str = getattr(node.func, "attr", getattr(node.func, "id", ""))
+    callee = _last_name(node.func)
     if callee == "getattr" and node.args[1:] and (key := _key(node.args[1])):
         return key[2:-2]
     if callee.lower().startswith(("get", "pop")) and node.args and (key := _key(node.args[0])):
@@ -31,6 +31,11 @@ def variables_set_by(node: ast.AST) -> list[tuple[str, ast.arg | ast.Name]]:
         targets = [node.target]
     names = (each for target in targets for each in ast.walk(target) if isinstance(each, ast.Name))
     return [(f"{each.id}=", each) for each in names if isinstance(each.ctx, ast.Store)]
+
+
+def _last_name(node: ast.AST) -> str:
+    """As `syntax.last_name`, which the probe cannot import."""
+    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
 
 def _key(node: ast.AST) -> str:

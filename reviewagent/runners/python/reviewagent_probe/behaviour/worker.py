@@ -127,8 +127,9 @@ class Worker:
         # By the name of a public value that the changed code sets, the module or class that has it.
         self._shared: dict[str, Any] = {}
         for module, name in request["behaviour"]["shared"]:
-            with contextlib.suppress(AttributeError, KeyError):
-                self._shared[name] = sys.modules[module] and find(module, name.rpartition(".")[0])
+            if module in sys.modules:  # no import for this alone
+                with contextlib.suppress(AttributeError):
+                    self._shared[name] = find(module, name.rpartition(".")[0])
         self._idle_ticks = 0
         self._is_spoilt, self._is_counted, self._used = False, True, 0.0
 
@@ -203,8 +204,10 @@ class Worker:
             outcome["error"] = tidy(repr(error)[:200])
         tracer.stop()
         reads.pass_through()
-        outcome.update({"reads": listing.records} if listing else {})
-        outcome.update({"kind": "unmade"} if supposition and supposition.is_void else {})
+        if listing:
+            outcome["reads"] = listing.records
+        if supposition and supposition.is_void:
+            outcome["kind"] = "unmade"
         tracer.limit = float("inf")
         after = self._state(call, names) if before else {}
         changed = {
