@@ -15,7 +15,9 @@ _READERS = {
     "": "result = {}",
     "items": "result = list(itertools.islice({}, 30))",
     "awaited": "result = asyncio.run({})",
-    "entered": "with {} as result:\n    pass",
+    "entered": "with {} as result:\n    {block}",
+    "async entered": "async def enter():\n    async with {} as result:\n        {block}\n    return result\n\n"
+    "result = asyncio.run(enter())",
     "async items": "async def items():\n    return [item async for item in {}][:30]\n\nresult = asyncio.run(items())",
 }
 _AFTER = "def _after(value, *steps):\n    for step in steps:\n        step(value)\n    return value\n"
@@ -42,7 +44,8 @@ def as_test(trial: Trial) -> str:
     given, code = call.program("test")
     if call.supposed or old.kind not in ("returned", "raised") or new.kind in ("exited", "stopped"):
         return ""
-    read = _READERS[old.manner or (new.manner if old.error else "")].format(code)
+    manner = call.fails_inside or old.manner or (new.manner if old.error else "")
+    read = _READERS[manner].format(code, block="raise ValueError" if call.fails_inside else "pass")
     lines = [f"monkeypatch.setenv({name!r}, {value!r})" for name, value in call.variables]
     lines += [_ALARM] * (new.kind == "unfinished") + [f"{name} = {made}" for name, made in given]
     lines += [read] * (call.times - 1)
@@ -96,6 +99,8 @@ def _assertion(trial: Trial, key: str) -> str | None:
             if _is_exact(was or "") and (was or "").count("; ") < 4
             else None
         )
+    if len(sides := key.split(" is ")) == 2 and all(map(_PATH.fullmatch, sides)):
+        return f"assert {key if was == 'True' else ' is not '.join(sides)}"
     if key in _EFFECTS:
         was, key = was or "''", _EFFECTS[key]
     elif key == MANNER or not _PATH.fullmatch(key) or (old.error and key == RESULT):

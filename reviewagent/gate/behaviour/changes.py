@@ -40,10 +40,24 @@ def _lines_naming(version: Version, names: set[str]) -> set[int]:
     return found or {_first_step(version)}
 
 
+def _lines_within(version: Version | None, lines: set[int]) -> set[int]:
+    """Of a text that spans lines, only the first is ever run."""
+    if not version or not (own := lines.intersection(version.lines)):
+        return set()
+    nodes = list(ast.walk(version.node))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    texts = (n for n in nodes if isinstance(n, ast.Constant | ast.JoinedStr) and n not in docstrings)
+    return own | {n.lineno for n in texts if not own.isdisjoint(range(n.lineno, (n.end_lineno or 0) + 1))}
+
+
 def _changed_names(function: Function) -> set[str]:
     sides = ((function.old, function.old_lines), (function.new, function.new_lines))
     nodes = (n for v, lines in sides if v for n in ast.walk(v.node) if getattr(n, "lineno", 0) in lines)
     return set(map(last_name, nodes)) - {"", "self"}
+
+
+def _called_in(node: ast.AST) -> set[str]:
+    return {last_name(each.func) for each in ast.walk(node) if isinstance(each, ast.Call)}
 
 
 def _visible(names: Iterable[str], reach: dict[str, list[Setting]], path: str) -> set[str]:
@@ -93,24 +107,22 @@ class Changes:
         before, after = versions(old_path, old), versions(new_path, new)
         for key in dict.fromkeys([*after, *before]):
             one, other = before.get(key), after.get(key)
-            old_lines, new_lines = (
-                removed.intersection(one.lines if one else ()),
-                added.intersection(other.lines if other else ()),
-            )
+            old_lines, new_lines = _lines_within(one, removed), _lines_within(other, added)
             if not (one and other) or (
                 (old_lines or new_lines) and meaning_of(one.node) != meaning_of(other.node)
             ):
                 self.functions.append(Function(one, other, old_lines, new_lines))
         was, now = bindings(old), bindings(new)
         old_classes = {f"{prefix}{name}." for prefix, name in was}
+        edited = {called_as(f.version) for f in self.functions if f.is_in_both and not f.version.owner}
         for prefix, name in dict.fromkeys([*now, *was]) if old_path and new_path else ():
             earlier, later = was.get((prefix, name), []), now.get((prefix, name), [])
             is_new_name = not earlier and prefix not in old_classes and not name.endswith("()")
-            if (
-                not is_new_name
-                and [m for _, m in earlier] != [m for _, m in later]
-                and not name.endswith("__")
-            ):
+            is_changed = [m for _, m in earlier] != [m for _, m in later] or any(
+                isinstance(node, ast.Assign | ast.AnnAssign) and edited & _called_in(node)
+                for node, _ in later
+            )
+            if not is_new_name and is_changed and not name.endswith("__"):
                 own = [
                     n
                     for node, _ in later

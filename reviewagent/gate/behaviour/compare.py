@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from reviewagent.events import Monitor
 from reviewagent.gate.behaviour.api import parameters
+from reviewagent.gate.behaviour.blocks import is_context_manager
 from reviewagent.gate.behaviour.causes import Trial, causes
 from reviewagent.gate.behaviour.changes import Changes, line_of
 from reviewagent.gate.behaviour.confirm import Confirmed, confirm
@@ -22,7 +23,7 @@ from reviewagent.gate.behaviour.search import Search
 from reviewagent.gate.behaviour.seeds import Seed, any_calls, choose, fit_for, surveyed
 from reviewagent.gate.behaviour.session import Pair, Side
 from reviewagent.gate.behaviour.singled_out import SingledOut, singled_out
-from reviewagent.gate.behaviour.steps import Script, script_of
+from reviewagent.gate.behaviour.steps import Script, scripts_of
 from reviewagent.gate.behaviour.suppositions import Supposer
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, literal, made, plain
@@ -251,7 +252,7 @@ class Comparer:
             : (_MOST_SITES - 2 * has_result) * min(self._depth, 3)
         ]
         sites = sites[: max(int(budget / 250_000), 2 * (not has_result))]
-        groups = self._script_groups(seeds, has_result)[: max(int(budget / 400_000), 1)]
+        groups = self._script_groups(function, seeds, has_result)[: max(int(budget / 400_000), 1)]
         sites = sites[: max(len(sites) - len(groups), not has_result)]
         share = budget / (len(sites) + len(groups) + 1 + has_result)
         self._add_telling_texts(hints, starts)
@@ -287,7 +288,9 @@ class Comparer:
             if self._at_site(seed, hints, next_share(), function, may_go_on=not (at or has_result or groups)):
                 return
 
-    def _script_groups(self, seeds: list[Seed], has_result: bool) -> list[list[Script]]:
+    def _script_groups(
+        self, function: Function | None, seeds: list[Seed], has_result: bool
+    ) -> list[list[Script]]:
         """The tests that do more than make calls which stand alone, grouped by the set-up that they share."""
         tests = dict.fromkeys(seed.site.test for seed in sorted(seeds, key=lambda s: not s.test_marks))
         outer = (seed for seed in self._seeds if seed.is_outermost and seed.site.test in tests)
@@ -295,12 +298,13 @@ class Comparer:
             seed.site.test
             for seed in outer
             if not has_result
+            or (function and is_context_manager(function.version))
             or seed in self._needs_site
             or any(v.kind in ("live", "after") for v in seed.made.parts)
         }
         groups: list[list[Script]] = []
         for test in [test for test in tests if test in involved][:_MOST_SCRIPTS]:
-            if script := script_of(test, self._changes, self._usage):
+            for script in scripts_of(test, function, self._changes, self._usage):
                 own = next((group for group in groups if script.can_run_at(group[0])), None)
                 groups.append([script]) if own is None else own.append(script)
         return groups
@@ -316,7 +320,7 @@ class Comparer:
                 return False
             trials = self._search.begin(pair, site, [script.call for script in group], budget, 10_000)
             for script, trial in zip(group, trials, strict=True):
-                if trial:
+                if trial and script.is_as_written:
                     trial.test = script.site.test
             return self._search.explore(
                 pair, site, list(filter(None, trials)), hints, budget, function, may_go_on=may_go_on

@@ -182,7 +182,12 @@ def _calls(callee: Value, version: Version, hints: Hints, depth: int = 0) -> Ite
         name: _literal(default) or plain(None) for name, (_, by_name, default) in given if default and by_name
     }
     hints.usage.signatures[key] = Signature(
-        version.name, version.path, node.lineno, defaults, bool(node.args.kwarg)
+        version.name,
+        version.path,
+        node.lineno,
+        defaults,
+        bool(node.args.kwarg),
+        getattr(node.args.vararg, "arg", None),
     )
     required = [
         (name, name if position is not None else f"{name}=")

@@ -217,7 +217,7 @@ def _read(node: ast.AST, hints: Hints) -> None:
             hints.annotations.setdefault(name, []).append(annotation)
         case ast.Call(ast.Name("isinstance"), [ast.Name(name), kinds]):
             hints.annotations.setdefault(name, []).extend(getattr(kinds, "elts", [kinds]))
-        case ast.Call(ast.Name(name)) if name != "getenv":
+        case ast.Call(ast.Name("callable"), [ast.Name(name)]) | ast.Call(ast.Name(name)) if name != "getenv":
             hints.annotations.setdefault(name, []).append(ast.Name("Callable"))
         case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot()], [ast.Constant() as constant]):
             hints.annotations.setdefault(name, []).append(constant)

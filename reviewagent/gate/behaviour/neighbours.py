@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
+from reviewagent.gate.behaviour.blocks import with_error_in_block
 from reviewagent.gate.behaviour.causes import Mark, Trial
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.observed import in_turns, near_observed
@@ -19,7 +20,7 @@ from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, is_name,
 from reviewagent.gate.behaviour.variants import Variants, as_text, text_like
 
 _STRIDE, _MOST_IN_ORDER, _OBSERVED_SHARE = 3, 4, 0.12
-_MOST_OBSERVED = 100
+_MOST_OBSERVED, _MOST_FAILING = 100, 12
 # What it says for a part when a change to it makes the call miss most of the changed lines, or fail by accident.
 _LOST, _SPOILT = 0.25, 0.1
 Part = tuple[object, tuple[int, ...]]
@@ -50,6 +51,7 @@ class Neighbours:
         # For each part of a call: how often a change to it mattered, and how often it was changed.
         self._record: dict[Part, tuple[float, float]] = {}
         self._thorough: dict[tuple[frozenset[Mark], str], Iterator[Call]] = {}
+        self._failing: list[Call] = []
         # What the tests' calls hold in each role.
         self._donors: dict[object, list[Value]] = {}
         roots = [*hints.usage.calls[:300], *(call.root for call in starts if call.root.kind == "steps")]
@@ -97,6 +99,8 @@ class Neighbours:
         way = (trial.marks, trial.old.ending)
         if trial.marks and way not in self._thorough:
             self._thorough[way] = islice(self._parent(trial).observed, _MOST_OBSERVED)
+        if (failing := with_error_in_block(trial)) and len(self._failing) < _MOST_FAILING:
+            self._failing.append(failing)
 
     def closest(self, count: int) -> list[Call]:
         """The ways through most of the change come first."""
@@ -104,7 +108,7 @@ class Neighbours:
         streams = (
             in_turns(self._thorough[way] for way in ways[at : at + 3]) for at in range(0, len(ways), 3)
         )
-        return list(islice(chain.from_iterable(streams), count))
+        return [*self._failing, *islice(chain.from_iterable(streams), count)]
 
     def learn(self, trial: Trial) -> None:
         """A part is changed less often if the changed lines do not notice, or if that mostly spoils the call."""

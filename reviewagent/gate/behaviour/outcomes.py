@@ -115,7 +115,7 @@ def _is_deliberate(
         record["by_raise"] and (record["in_project"] or record["in_unittest"] or not record["is_standard"])
     ):
         return True
-    if record["message"].startswith(_REFUSED_BY_COMPARE_DIGEST):
+    if record.get("is_planted") or record["message"].startswith(_REFUSED_BY_COMPARE_DIGEST):
         return True
     function = changes.function_at(*frames[-1], new=new) if frames else None
     version = function and (function.new if new else function.old)

@@ -10,7 +10,7 @@ import ast
 import builtins
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from reviewagent.gate.behaviour.definitions import Function, Version, called_as, is_public
@@ -57,6 +57,8 @@ class _Side:
         self.terms: Counter[object] = Counter()
         # By call and class of error, whether the handler is edited.
         self.caught: dict[str, dict[str, bool]] = {}
+        # The calls after whose errors a `finally` or a `with` tidies up, and whether that part is edited.
+        self.tidied: dict[str, bool] = {}
         self.uses: Counter[str] = Counter()
         # The variables that a changed line sets.
         self.edited: set[str] = set()
@@ -87,6 +89,9 @@ class _Side:
                 self.places.setdefault(name, []).append((node, distance))
             elif isinstance(node, ast.Try):
                 self._add_handlers(node, lines)
+                self._add_tidying(node.body, node.finalbody, lines)
+            elif isinstance(node, ast.With | ast.AsyncWith):
+                self._add_tidying(node.body, [item.context_expr for item in node.items], lines)
             if isinstance(node, ast.Attribute) or (
                 isinstance(node, ast.Name) and node.id not in version.variables
             ):
@@ -102,6 +107,14 @@ class _Side:
                 self.caught.setdefault(read_name(call), {}).update(
                     dict.fromkeys(map(ast.unparse, kinds), is_edited)
                 )
+
+    def _add_tidying(
+        self, body: list[ast.stmt], parts: Sequence[ast.stmt | ast.expr], lines: set[int]
+    ) -> None:
+        is_edited = any(not lines.isdisjoint(range(n.lineno, (n.end_lineno or 0) + 1)) for n in parts)
+        names = (read_name(call) for call in _running(body) if isinstance(call, ast.Call) and parts)
+        for name in (name for name in names if name not in _COMPUTING):
+            self.tidied[name] = is_edited or self.tidied.get(name, False)
 
     def count(self, name: str) -> int:
         return len(self.places.get(name, ()))
@@ -167,10 +180,11 @@ def _errors(name: str, old: _Side, new: _Side) -> list[str]:
     was, now = old.caught.get(name, {}), new.caught.get(name, {})
     if not (old.count(name) and new.count(name)):
         return []
+    found = ["Exception"] if {old.tidied.get(name), new.tidied.get(name)} not in ({None}, {False}) else []
     # A version with no handler may have asked beforehand instead.
-    if not (was and now) and not (new.is_part_of(old) if was else old.is_part_of(new)):
-        return []
-    return [kind for kind in {**was, **now} if was.get(kind, True) or now.get(kind, True)]
+    if (was and now) or (new.is_part_of(old) if was else old.is_part_of(new)):
+        found += (kind for kind in {**was, **now} if was.get(kind, True) or now.get(kind, True))
+    return found
 
 
 def _with_helpers(function: Function, others: list[Function], *, new: bool) -> list[tuple[Version, set[int]]]:

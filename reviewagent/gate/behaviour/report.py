@@ -22,6 +22,7 @@ _MANNERS = {
     "async items": "an async iterator",
     "awaited": "a coroutine",
     "entered": "a context manager",
+    "async entered": "an async context manager",
 }
 
 
@@ -116,7 +117,8 @@ def call_text(trial: Trial, usage: Usage) -> str:
     if len(text) > _LONGEST_CALL:
         text = f"{text[: _LONGEST_CALL // 2]} ... {text[-_LONGEST_CALL // 2 :]}"
     text += "".join(f" with {name}={value!r}" for name, value in trial.call.variables)
-    return text + " called twice" * (trial.call.times > 1)
+    text += " called twice" * (trial.call.times > 1)
+    return text + " with a ValueError in its block" * bool(trial.call.fails_inside)
 
 
 def _condition(call: Call) -> str:
@@ -143,10 +145,12 @@ def _contrast(trial: Trial, key: str) -> tuple[str, str, str]:
         if key in (RESULT, "repr(result)")
         else f": its {key[1:-1]}"
         if key.startswith("<")
+        else f": `{key}`"
+        if " is " in key
         else f": {key.rstrip()}"
     )
     if key == "repr(result)":
-        was, now = was[1:-1], now[1:-1]
+        was, now = (_ending(old), _ending(new)) if "nothing" in (was, now) else (was[1:-1], now[1:-1])
     start = (
         max(sum(1 for _ in takewhile(bool, map(str.__eq__, was, now))) - _LONGEST_VALUE // 3, 0)
         if max(len(was), len(now)) > _LONGEST_VALUE

@@ -115,7 +115,7 @@ def _seeds(record: Record, usage: Usage, test_marks: frozenset[Mark]) -> Iterato
         with contextlib.suppress(ValueError, SyntaxError):
             optional = {name: from_record(node) for name, node in each["optional"].items()}
             usage.signatures[key] = Signature(
-                each["name"], each["path"], each["line"], optional, each["keywords"]
+                each["name"], each["path"], each["line"], optional, each["keywords"], each["rest"]
             )
     usage.members |= {key: list(filter(is_name, names)) for key, names in record["members"].items()}
     if record["code"]:
@@ -232,5 +232,6 @@ def any_calls(seeds: list[Seed], changes: Changes) -> list[Seed]:
     ranks = {}
     for seed in sorted(outer, key=lambda seed: seed.size):
         turns[seed.site.code] = turns.get(seed.site.code, 0) + 1
-        ranks[seed] = (not any(name in seed.made.identity for name in owners), turns[seed.site.code])
+        is_named = any(name in seed.made.identity for name in owners)
+        ranks[seed] = (not seed.test_marks, not is_named, turns[seed.site.code])
     return sorted(outer, key=ranks.__getitem__)

@@ -105,7 +105,7 @@ def fewer_steps(value: Value) -> Iterator[Value]:
 
 def simpler(call: Call, limits: list[float]) -> list[Call]:
     """The smallest first. `limits` are the code's own numbers, at which a difference may begin."""
-    found = [replace(call, times=1), replace(call, variables=())]
+    found = [replace(call, times=1), replace(call, variables=()), replace(call, fails_inside="")]
     for slot in slots(call.open_part):
         found += (varied(call, slot, Variant(value)) for value in _smaller(slot.value, limits))
     return sorted((each for each in found if each.size < call.size), key=lambda each: each.size)

@@ -11,8 +11,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from reviewagent.gate.behaviour.blocks import is_context_manager, with_other_blocks
 from reviewagent.gate.behaviour.changes import Changes
-from reviewagent.gate.behaviour.definitions import Definition
+from reviewagent.gate.behaviour.definitions import Definition, Function
 from reviewagent.gate.behaviour.session import Site
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, plain
@@ -31,6 +32,8 @@ class Script:
     # The names of its fixtures, `self` included.
     needs: frozenset[str]
     call: Call
+    # These are the test's own steps, and no variant of them.
+    is_as_written: bool
 
     def can_run_at(self, other: Script) -> bool:
         is_same_class = self.site.test.rpartition("::")[0] == other.site.test.rpartition("::")[0]
@@ -38,37 +41,42 @@ class Script:
         return is_same_file and self.needs <= other.needs and (is_same_class or "self" not in self.needs)
 
 
-def script_of(test: str, changes: Changes, usage: Usage) -> Script | None:
+def scripts_of(test: str, function: Function | None, changes: Changes, usage: Usage) -> list[Script]:
     """None for a test that cannot be run step by step."""
     (path, name, line), parameters = usage.tests.get(test, (("", "", 0), {}))
     module = changes.module(changes.subject.result, path) if path in changes.subject.result.entries else None
     nodes = (n for n in ast.walk(module or ast.Pass()) if isinstance(n, ast.FunctionDef) and n.name == name)
     node = next((n for n in nodes if first_line(n) == line), None)
     if not node or (node.end_lineno or 0) - line > _LONGEST_TEST or any(map(_leaves, node.body)):
-        return None
+        return []
+    is_manager = function and is_context_manager(function.version)
+    bodies = [node.body, *(with_other_blocks(node.body, function.version) if function and is_manager else ())]
+    site = Site(test, (path, name, line), 1)
+    return [script for body in bodies if (script := _script(site, node, body, parameters, usage))]
+
+
+def _script(
+    site: Site, node: ast.FunctionDef, written: list[ast.stmt], parameters: dict[str, Value], usage: Usage
+) -> Script | None:
     expected = _only_compared(node, parameters.keys())
     steps = [Value("code", (f"{k} = ", ""), (value,)) for k, value in parameters.items() if k not in expected]
     reader = _Reader(usage, expected)
-    body = [reader.visit(each) for each in copy.deepcopy(node.body)]
+    body = [reader.visit(each) for each in copy.deepcopy(written)]
     steps += (
         reader.value(step)
         for each in body
         for step in (each if isinstance(each, list) else [each])
         if not isinstance(step, ast.Pass)
     )
-    root = Value("steps", name, tuple(steps[:_MOST_STEPS]))
+    root = Value("steps", node.name, tuple(steps[:_MOST_STEPS]))
     used = {
         word for value in root.walk() if value.kind == "code" for word in re.findall(r"\w+", str(value.data))
     }
     needs = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)} & used
-    is_seen = any(value.kind == "seen" or "_caught(" in str(value.data) for value in root.walk())
+    is_seen = any(value.kind == "seen" or "errors_caught(" in str(value.data) for value in root.walk())
     # Nothing says that a varied test still uses the code rightly.
     call = Call(root, is_unusual=True)
-    return (
-        Script(Site(test, (path, name, line), 1), frozenset(needs - parameters.keys()), call)
-        if is_seen
-        else None
-    )
+    return Script(site, frozenset(needs - parameters.keys()), call, written is node.body) if is_seen else None
 
 
 def _only_compared(test: ast.FunctionDef, parameters: Iterable[str]) -> set[str]:
@@ -221,4 +229,4 @@ def _is_made(node: ast.AST, items: list[ast.expr]) -> bool:
 
 
 def _caught(name: ast.expr | None = None) -> list[ast.withitem]:
-    return [ast.withitem(ast.Name("_caught()"), name)]
+    return [ast.withitem(ast.Name("errors_caught()"), name)]

@@ -19,6 +19,8 @@ class Signature:
     line: int
     optional: dict[str, Value]
     takes_keywords: bool
+    # The name of its `*args`.
+    rest: str | None
 
 
 @dataclass

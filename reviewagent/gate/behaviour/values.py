@@ -246,6 +246,8 @@ class Call:
     keeps_supposed: bool = False
     # The outcome says what the changed code read.
     lists_reads: bool = False
+    # If it gives a context manager whose block is to raise an error: how that is entered.
+    fails_inside: str = ""
 
     @property
     def open_part(self) -> Value:
@@ -255,7 +257,8 @@ class Call:
     def with_open_part(self, value: Value, *, is_unusual: bool = False) -> Call:
         root, supposed = (self.root, value) if value.kind == "supposed" else (value, self.supposed)
         is_unusual = is_unusual or self.is_unusual
-        return Call(root, self.variables, self.times, is_unusual, self.in_full, supposed, self.keeps_supposed)
+        how = (self.in_full, supposed, self.keeps_supposed, False, self.fails_inside)
+        return Call(root, self.variables, self.times, is_unusual, *how)
 
     def program(self, style: Style) -> tuple[list[tuple[str, str]], str]:
         """The objects that the call might change, each under a name, and the call itself."""
@@ -292,6 +295,7 @@ class Call:
             "in_full": self.in_full,
             "supposed": self.supposed and (*self.supposed.data[:2], source(self.supposed.children[0], "run")),
             "lists_reads": self.lists_reads,
+            "fails_inside": bool(self.fails_inside),
         }
 
     @cached_property
@@ -317,7 +321,9 @@ class Call:
 
     @cached_property
     def size(self) -> float:
-        return sum(map(_size, self.parts)) + 20 * (len(self.variables) + self.times - 1)
+        return sum(map(_size, self.parts)) + 20 * (
+            len(self.variables) + self.times - 1 + bool(self.fails_inside)
+        )
 
 
 def _size(value: Value) -> float:

@@ -21,6 +21,7 @@ from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, is_name,
 _EDGE_DATES = (
     (2013, 1, 31),
     (2012, 2, 29),
+    (2012, 3, 1),
     (2012, 12, 31, 23, 59, 59),
     (2016, 1, 1, 0, 0, 0),
     (2013, 3, 31, 2, 30),
@@ -150,12 +151,19 @@ class Variants:
                 )
 
     def _other_arguments(self, call: Value) -> Iterator[Variant]:
-        """Without one of several alike, with a keyword by a name of the diff's, or of another class."""
+        """With one more or less of several alike, with a keyword by a name of the diff's, or of another class."""
         for at, label in enumerate(call.labels):
             if label[-1:] != "=" and call.labels[at + 1 : at + 2] == (label,) and call.data:
                 yield Variant(call.without_label(at), True)
                 yield Variant(call.without_label(at + 1), True)
         signature = self._hints.usage.signatures.get(call.data)
+        if signature and (rest := signature.rest):
+            at = sum(label[-1:] != "=" for label in call.labels)
+            own = [value for label, value in call.arguments if label == rest]
+            for value in own[-1:] or map(plain, (1, "a", {"a": 1})):
+                children = (*call.children[: at + 1], value, *call.children[at + 1 :])
+                labels = (*call.labels[:at], rest, *call.labels[at:])
+                yield Variant(call._replace(children=children, labels=labels), True)
         for at, label in enumerate(call.labels if signature and signature.takes_keywords else ()):
             for key in self._hints.keys[:2] if label[-1:] == "=" else ():
                 if f"{key}=" not in call.labels:

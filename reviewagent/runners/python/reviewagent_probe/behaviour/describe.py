@@ -25,6 +25,7 @@ _DAY = 86400
 _RESPONSE = ("status_code", "content", "data")
 _OPEN_CLASSES = ("SimpleNamespace", "Namespace", "function", "UserDict", "UserList", "ChainMap")
 _TREES = ("xml.etree.ElementTree", "lxml.etree")
+_LOCKS = ("_thread", "asyncio.locks")
 _SELF_TELLING = ("array", "ipaddress")
 _SEQUENCES = (list, tuple, collections.deque)
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+|(?<= id=')\d+")
@@ -103,6 +104,8 @@ def _literal(value: Any, room: list[int], loose: bool) -> str:
         return f"<now{(value.timestamp() - _now()) / 60 + 0.25:+.0f} min, {value.tzinfo}>"
     if kind.__module__ == "uuid" and value.version == 4:
         return "<random UUID>"
+    if kind is re.Pattern:  # its own `repr` is cut short
+        return f"re.compile({value.pattern!r}, {value.flags})"
     if kind.__module__.partition(".")[0] in ("datetime", "decimal", "fractions", "uuid", "pathlib", "re"):
         return repr(value)
     if kind in (complex, range, slice, bytearray):
@@ -172,6 +175,8 @@ def _heading(value: Any, loose: bool) -> str:
         return f"<{'closed' if value.closed else 'open'} file{f', written up to {value.tell()}' if is_written else ''}>"
     if kind.__module__ in _TREES and kind.__name__.endswith("Element"):
         return f"Element({sys.modules[kind.__module__].tostring(value, encoding='unicode')!r})"
+    if kind.__module__ in _LOCKS and kind.__name__.lower().endswith("lock"):
+        return "<a free lock>" if "unlocked" in repr(value) else "<a lock that is held>"
     if kind.__module__ in _SELF_TELLING:
         return repr(value)
     if kind.__module__.endswith("mock"):

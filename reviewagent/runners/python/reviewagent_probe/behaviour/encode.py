@@ -84,6 +84,7 @@ def signature_of(function: Any) -> str:
             "path": project_path(code.co_filename),
             "line": code.co_firstlineno,
             "optional": {name: Encoder({}).encode(value, None) for name, value in defaults.items()},
+            "rest": inspect.getargs(code).varargs,
             "keywords": bool(code.co_flags & inspect.CO_VARKEYWORDS),
         }
     return key

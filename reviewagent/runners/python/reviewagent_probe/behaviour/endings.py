@@ -17,7 +17,7 @@ from .describe import tidy
 from .effects import Clock
 from .tracing import project_path
 
-FILENAME = "<call>"
+FILENAME, _PLANTED = "<call>", "__reviewagent_planted__"
 _MOST_ITEMS = 30
 _UNFIT = re.compile(r"(?:[\w<>]+\.)*?(\w+)(?:\.__init__)?\(\) (?:missing|takes|got) ")
 _STANDARD = os.path.dirname(os.__file__)
@@ -32,18 +32,35 @@ def find(module: str, name: str) -> Any:
     return found
 
 
-def settled(result: Any) -> tuple[str, Any]:
+def planted(error: BaseException) -> BaseException:
+    """One that we raise ourselves, so that it is no accident of the project's."""
+    vars(error)[_PLANTED] = True
+    return error
+
+
+def settled(result: Any, *, fails_inside: bool) -> tuple[str, Any]:
     """How a result was got at, and the result: what a coroutine returns, or the first items of an iterator."""
     if inspect.isasyncgen(result):
         return "async items", _awaited(_first_items(result))
     if inspect.iscoroutine(result):
         return "awaited", _awaited(result)
+    if type(result).__name__ == "_AsyncGeneratorContextManager":
+        return "async entered", _awaited(_entered(result, fails_inside))
     if type(result).__name__ == "_GeneratorContextManager":
         with result as value:
-            return "entered", value
+            if fails_inside:
+                raise planted(ValueError())
+        return "entered", value
     if hasattr(type(result), "__next__") and not hasattr(result, "read"):
         return "items", list(itertools.islice(result, _MOST_ITEMS))
     return "", result
+
+
+async def _entered(manager: Any, fails_inside: bool) -> Any:
+    async with manager as value:
+        if fails_inside:
+            raise planted(ValueError())
+    return value
 
 
 async def _first_items(generator: Any) -> list[Any]:
@@ -105,6 +122,7 @@ def failure(error: BaseException, *, may_not_fit: bool = True) -> dict[str, Any]
         "error": kind.__name__,
         "message": message,
         "facts": {},
+        "is_planted": _PLANTED in vars(error),
         "by_raise": dis.opname[last.co_code[steps[-1].tb_lasti]] == "RAISE_VARARGS",
         "in_project": bool(own) and own[-1] is steps[-1],
         "in_unittest": kind is AssertionError and last.co_filename.startswith(f"{_STANDARD}/unittest/"),

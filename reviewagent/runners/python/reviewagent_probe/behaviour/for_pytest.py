@@ -76,10 +76,10 @@ def pytest_fixture_setup(fixturedef: Any) -> Generator[None, Any, None]:
     code = getattr(fixturedef.func, "__code__", None)
     is_own = code and (path := in_tree(code.co_filename)) and "site-packages/" not in path
     if is_own and "start" in hooks:
-        hooks["start"]()
+        hooks["start" if fixturedef.scope == "function" else "start_shared"]()
     yield
-    if is_own and not hooks.get("in_test"):
-        Tracer.stop()
+    if is_own:
+        hooks.get("in_test", Tracer.stop)()
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)

@@ -14,6 +14,7 @@ from typing import Any, Callable, Tuple
 
 from ..channel import request
 from .encode import Encoder, Node, reference
+from .endings import planted
 from .read_names import read_name, variables_set_by
 
 READ, PLACE = "__reviewagent_read__", "<read>"
@@ -196,5 +197,5 @@ class Supposition:
         made = self._made[id(value)][1]
         self._made.setdefault(id(made), (made, made))  # it may come back through a variable
         if self._usual is None:
-            raise made.__new__(made)  # its own arguments are unknown
+            raise planted(made.__new__(made))  # its own arguments are unknown
         return (item for item in made) if type(value) is GeneratorType and type(made) is list else made

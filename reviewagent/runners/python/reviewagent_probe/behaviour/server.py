@@ -28,7 +28,7 @@ from .worker import outcomes
 _fork, _exit, _clock = os.fork, os._exit, time.monotonic
 _PROGRAM_COST, _SURVEY_SECONDS, _MOST_TEXTS = 70_000, 60, 2500
 _COMPILING_COST = 400
-_TEST_COST, _TEST_LIMIT, _TEST_SECONDS = 2500, 6e5, 20
+_TEST_COST, _TEST_LIMIT, _SHARED_LIMIT, _TEST_SECONDS = 2500, 6e5, 1e5, 20
 _SHORT_SECONDS, _MOST_WAITS = 2, 3
 # The seconds of each wait that had to be ended.
 _waits: list[int] = []
@@ -128,8 +128,19 @@ def _in_a_child(work: Callable[[], None]) -> None:
 
 def _traced(test: Test, following: Any, tracer: Tracer, on_call: Any) -> bool:
     chance.start_turn(zlib.crc32(ascii(test.id).encode()))  # its own numbers, and the same each time
-    tracer.limit = tracer.cost + _TEST_LIMIT
-    hooks["start"] = lambda: tracer.start(on_call)
+
+    def let_run_on() -> None:
+        tracer.stop()
+        tracer.limit = float("inf")
+
+    def start(limit: float, on_limit: Callable[[], None]) -> None:
+        tracer.limit, tracer.on_limit = tracer.cost + limit, on_limit
+        tracer.start(on_call)
+
+    tracer.limit, tracer.on_limit = tracer.cost + _TEST_LIMIT, _give_up
+    hooks["start"] = lambda: start(_TEST_LIMIT, _give_up)
+    # To end a fixture that many tests share would fail them all.
+    hooks["start_shared"] = lambda: start(_SHARED_LIMIT, let_run_on)
     try:
         with _alarm():
             return test.run(following)
@@ -299,7 +310,7 @@ def _visit(test: Test, code: list[Any] | None, number: int) -> bool:
         nonlocal count
         tracer.cost += 1
         if tracer.cost > tracer.limit:
-            _give_up()
+            tracer.on_limit()
         own = frame.f_code
         if code and own.co_name == code[1] and own.co_firstlineno == code[2] and is_first_entry(frame):
             count += (project_path(own.co_filename) or own.co_filename) == code[0]

@@ -16,7 +16,7 @@ _MOST_FACTS = 150
 class Steps:
     def __init__(self, live: dict[str, Any], names: dict[str, Any]) -> None:
         self.facts: dict[str, str] = {}
-        own = {"_see": self._see, "_caught": self._caught}
+        own = {"_see": self._see, "errors_caught": self._caught}
         self.names = {**names, **getattr(live.get(""), "__globals__", {}), **live, **own}
         self._given = dict(self.names)
 

@@ -34,7 +34,7 @@ class Tracer:
 
     def __init__(self, on_limit: Callable[[], None]) -> None:
         self.cost, self.limit = 0.0, float("inf")
-        self._on_limit = on_limit
+        self.on_limit = on_limit
         self.collect_in(set())
         setattr(builtins, TURN, self._on_turn)
 
@@ -57,9 +57,9 @@ class Tracer:
         if frame.f_code.co_filename[:7] != "<frozen":
             self.cost += CALL_COST
             if self.cost > self.limit:
-                self._on_limit()
+                self.on_limit()
 
     def _on_turn(self) -> None:
         self.cost += TURN_COST
         if self.cost > self.limit:
-            self._on_limit()
+            self.on_limit()

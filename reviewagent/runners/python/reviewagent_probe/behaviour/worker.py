@@ -22,6 +22,7 @@ from .describe import MOST_FACTS, describe, describe_result, tidy
 from .effects import Effects
 from .endings import FILENAME, does_not_fit, failure, find, settled
 from .restore import Saved
+from .sharing import shared
 from .steps import Steps
 from .tracing import Tracer
 
@@ -217,7 +218,7 @@ class Worker:
         }
         outcome["is_large"] = max(len(after), len(outcome["facts"])) >= MOST_FACTS
         outcome["facts"].update({**changed, **self._effects.end()})
-        outcome["before"] = {path: before[path] for path in changed if path in before}
+        outcome.setdefault("before", {}).update({path: before[path] for path in changed if path in before})
         while self._undo:
             self._undo.pop()()
         for name, value in earlier.items():
@@ -267,7 +268,7 @@ class Worker:
         self._start_counting()
         try:
             for _ in range(call["times"]):
-                manner, result = settled(eval(code, names))
+                manner, result = settled(eval(code, names), fails_inside=call["fails_inside"])
         except BaseException as error:
             self._tracer.stop()
             return (
@@ -276,10 +277,13 @@ class Worker:
                 else failure(error, may_not_fit=call["has_signature"])
             )
         self._tracer.stop()
+        claims = shared({**{name: names[name] for name, _ in call["given"]}, "result": result})
+        facts = describe_result(result, in_full=call["in_full"])
         return {
             "kind": "returned",
             "manner": manner,
-            "facts": describe_result(result, in_full=call["in_full"]),
+            "facts": {**facts, **dict.fromkeys(claims, "True")},
+            "before": dict.fromkeys(claims, "False"),
         }
 
     def _stepped(self, call: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:

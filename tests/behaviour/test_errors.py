@@ -1,0 +1,159 @@
+"""What is left behind after an error, which tests seldom look at."""
+
+import pytest
+from support.behaviour import edited, messages, run_pytest
+
+pytestmark = pytest.mark.checks("behaviour")
+CODE, TESTS = "src/shop/orders.py", "tests/test_orders.py"
+TILL = """\
+import contextlib
+import threading
+
+
+class Till:
+    def __init__(self):
+        self.is_open, self.sales, self._lock = False, [], threading.Lock()
+
+    @contextlib.contextmanager
+    def opened(self):
+        self.is_open = True
+        try:
+            yield
+        finally:
+            self.is_open = False
+
+    @contextlib.asynccontextmanager
+    async def selling(self, item):
+        self.sales.append(item)
+        try:
+            yield
+        except Exception:
+            self.sales.pop()
+            raise
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, kind, error, trace):
+        self.is_open = False
+        return kind is KeyError
+
+    def count(self):
+        with self._lock:
+            return self._total()
+
+    def _total(self):
+        return len(self.sales)
+"""
+TILL_TESTS = """\
+import asyncio
+
+from shop.orders import Till
+
+
+def test_opened():
+    till = Till()
+    with till.opened():
+        assert till.is_open
+
+
+def test_selling():
+    async def sell(till):
+        async with till.selling("tea"):
+            return till.sales
+
+    assert asyncio.run(sell(Till())) == ["tea"]
+
+
+def test_count():
+    with Till() as till:
+        assert till.count() == 0
+"""
+LOCKED = "with self._lock:\n            return self._total()"
+
+
+def review(repo, old, tests, *edits):
+    return repo.commit({CODE: old, TESTS: tests}).review({CODE: edited(old, *edits)})
+
+
+def test_tidying_up_that_an_error_now_skips_is_shown(repo):
+    edits = [
+        ("try:\n            yield\n        finally:\n            self", "yield\n        self"),
+        ("except Exception", "except KeyError"),
+        ("kind is KeyError", "kind is not None"),
+    ]
+    candidate = review(repo, TILL, TILL_TESTS, *edits)
+    exit_, opened, selling = messages(candidate)
+    assert exit_.startswith("Till().__exit__(") and exit_.endswith("was False, now True")
+    assert opened == "Till().opened() with a ValueError in its block: self.is_open was False, now True"
+    assert selling == "Till().selling('') with a ValueError in its block: self.sales was [], now ['']"
+    assert not any(finding.blocking for finding in candidate.findings)
+    text = repo.cli("show", candidate.id, "--as-tests").out
+    assert run_pytest(repo, text).startswith("3 passed")
+    assert run_pytest(repo.write({CODE: edited(TILL, *edits)}), text).startswith("3 failed")
+
+
+def test_a_lock_that_an_error_now_leaves_held_is_shown(repo):
+    steps = ("self._lock.acquire()", "total = self._total()", "self._lock.release()", "return total")
+    (found,) = messages(review(repo, TILL, TILL_TESTS, (LOCKED, "\n        ".join(steps))))
+    assert found.startswith("If self._total() raises Exception: ")
+    assert found.endswith("count(): self._lock was <a free lock>, now <a lock that is held>")
+
+
+def test_the_same_tidying_up_in_another_form_is_no_difference(repo):
+    by_hand = "self._lock.acquire()\n        try:\n            return self._total()\n"
+    by_hand += "        finally:\n            self._lock.release()"
+    by_stack = "with contextlib.ExitStack() as stack:\n"
+    by_stack += "            stack.callback(setattr, self, 'is_open', False)\n            yield"
+    edits = [
+        (LOCKED, by_hand),
+        ("try:\n            yield\n        finally:\n            self.is_open = False", by_stack),
+    ]
+    assert messages(review(repo, TILL, TILL_TESTS, *edits)) == []
+
+
+def test_a_block_is_put_inside_itself_and_ended_by_an_error(repo):
+    old = """\
+import contextlib
+
+_state = {"quiet": False, "depth": 0}
+
+
+def now(name):
+    return _state[name]
+
+
+@contextlib.contextmanager
+def quietly():
+    before, _state["quiet"] = _state["quiet"], True
+    yield
+    _state["quiet"] = before
+
+
+@contextlib.contextmanager
+def deeper():
+    _state["depth"] += 1
+    try:
+        yield
+    finally:
+        _state["depth"] -= 1
+"""
+    tests = """\
+from shop.orders import deeper, now, quietly
+
+
+def test_quietly():
+    with quietly():
+        assert now("quiet")
+
+
+def test_deeper():
+    start = now("depth")
+    with deeper():
+        pass
+    assert now("depth") - start == 0
+"""
+    edits = [("= before", "= False"), ("try:\n        yield\n    finally:\n        _", "yield\n    _")]
+    failing, nested = messages(review(repo, old, tests, *edits))
+    assert "with deeper(): pass; raise ValueError" in failing and failing.endswith("was 0, now 1")
+    assert nested.startswith("with quietly(): with quietly():") and nested.endswith("was True, now False")

@@ -1,0 +1,121 @@
+"""Changes that a plain call's result does not show, or that no test's call seems to reach."""
+
+import re
+
+import pytest
+from support.behaviour import edited, messages, run_pytest
+
+pytestmark = pytest.mark.checks("behaviour")
+CODE, TESTS = "src/shop/orders.py", "tests/test_orders.py"
+
+
+def review(repo, old, tests, *edits):
+    return repo.commit({CODE: old, TESTS: tests}).review({CODE: edited(old, *edits)})
+
+
+def test_a_copy_that_is_no_longer_made_is_shown(repo):
+    old = """\
+class Cart:
+    def __init__(self, items):
+        self.items, self._notes = list(items), ["gift"]
+
+    def notes(self):
+        return self._notes[:]
+
+    def tags(self):
+        return list(self.items)
+"""
+    tests = """\
+from shop.orders import Cart
+
+
+def test_cart():
+    assert Cart(["tea"]).notes() == ["gift"] and Cart(["tea"]).tags() == ["tea"]
+"""
+    edits = [("list(items)", "items"), ("_notes[:]", "_notes"), ("list(self.items)", "[*self.items]")]
+    candidate = review(repo, old, tests, *edits)
+    assert messages(candidate) == [
+        "Cart([]).notes(): `result is held by self` was False, now True",
+        "Cart([]): `result.items is items` was False, now True",
+    ]
+    pinned = repo.cli("show", candidate.id, "--as-tests").out
+    assert "assert result.items is not items" in pinned
+    assert "failed" not in run_pytest(repo, pinned)
+    assert "passed" not in run_pytest(repo.write({CODE: edited(old, *edits)}), pinned)
+
+
+def test_a_value_that_a_changed_function_makes_on_import_is_followed_to_its_users(repo):
+    old = """\
+import re
+
+
+def _pattern():
+    return re.compile(
+        r'''
+        [a-z]+     # the name
+        -[0-9_]+   # the number
+        ''',
+        re.VERBOSE,
+    )
+
+
+_CODE = _pattern()
+
+
+def is_code(text):
+    return bool(_CODE.fullmatch(text))
+"""
+    tests = "from shop.orders import is_code\n\n\ndef test_code():\n    assert is_code('tea-12')\n"
+    found = messages(review(repo, old, tests, ("[0-9_]", "[0-9] ")))
+    assert any(re.fullmatch(r"is_code\('[a-z]+-\d*_\d*'\) was True, now False", each) for each in found)
+
+
+def test_a_function_is_tried_where_the_code_asks_for_one_and_further_arguments_where_it_takes_any(repo):
+    old = """\
+def price(amount):
+    return amount() if callable(amount) else amount
+
+
+def label(text, *parts):
+    return text % parts if parts else text
+"""
+    tests = """\
+from shop.orders import label, price
+
+
+def test_all():
+    assert price(2) == 2 and label("%s left") == "%s left"
+"""
+    edits = [("amount() if callable(amount) else ", ""), ("text % parts if", "text.format(*parts) if")]
+    label, price = messages(review(repo, old, tests, *edits))
+    assert re.match(r"label\(b?'%\w', ", label)
+    assert price.startswith("price((lambda") and price.endswith("now <function>")
+
+
+def test_a_shared_fixture_may_take_more_steps_than_a_test(repo):
+    old = """\
+class Prices:
+    def __init__(self, size):
+        self._table = {self._name(at): at for at in range(size)}.get
+
+    def _name(self, at):
+        return f"item{at % 9}"
+
+    def of(self, name):
+        return self._table(name, 0)
+"""
+    tests = """\
+import pytest
+from shop.orders import Prices
+
+
+@pytest.fixture(scope="session")
+def prices():
+    return Prices(400_000)
+
+
+def test_of(prices):
+    assert prices.of("item1")
+"""
+    (found,) = messages(review(repo, old, tests, ("(name, 0)", "(name, 0) or None")))
+    assert found == "<Prices>.of('') was 0, now None"
