@@ -21,14 +21,14 @@ from reviewagent.gate.behaviour.definitions import (
     statements,
     versions,
 )
-from reviewagent.gate.behaviour.reads import Read, reads_in
+from reviewagent.gate.behaviour.reads import BUILT_IN_NAMES, Read, reads_in
 from reviewagent.gate.behaviour.values import Supposed
 from reviewagent.gate.subject import Subject
 from reviewagent.git.diff import Line
 from reviewagent.git.objects import Tree
 from reviewagent.syntax import first_line, last_name
 
-_MOST_FILES_READ, _MOST_USERS = 12, 30
+_MOST_FILES_READ, _MOST_USERS, _MOST_BORROWED = 12, 30, 3
 # A value is followed from its own file through one other to its users.
 _MOST_HOPS = 2
 # A point is a place in the code that a call passed: the probe packs its file, line and a count into one number.
@@ -92,6 +92,7 @@ class Changes:
         self._numbers = {path: number for number, path in enumerate(paths)}
         self._owners: dict[tuple[bool, int], Function | None] = {}
         self._has_new_job: dict[Function, bool] = {}
+        self._called_by_one: dict[Function, list[Version]] = {}
         self._is_changed: dict[tuple[bool, int], bool] = {}
 
     def module(self, tree: Tree, path: str) -> ast.Module:
@@ -216,6 +217,18 @@ class Changes:
             found |= dict.fromkeys(layer[:40], distance)
             names = set(map(called_as, layer))
         return list(found.items())
+
+    def called_by_one(self, function: Function) -> list[Version]:
+        """The unchanged functions of the project that only one of its versions calls, going by their names."""
+        old, new = (_called_in(v.node) if v else set() for v in (function.old, function.new))
+        names = (old ^ new) - {called_as(f.version) for f in self.functions if f.is_edited} - BUILT_IN_NAMES
+        if not (names and function.is_in_both and function.is_edited):
+            return []
+        if function not in self._called_by_one:
+            paths = self._files_naming({f"def {name}" for name in names})[:_MOST_BORROWED]
+            found = (v for p in paths for v in versions(p, self.module(self.subject.result, p)).values())
+            self._called_by_one[function] = [v for v in found if v.node.name in names][:_MOST_BORROWED]
+        return self._called_by_one[function]
 
     @cached_property
     def reads(self) -> dict[str, Read]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reviewagent.gate.behaviour.observed import in_turns
 from reviewagent.gate.behaviour.slots import Slot, Variant, slots, varied
+from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.values import Call, Value
 
 _MOST_CALLS = 3

@@ -173,7 +173,7 @@ def bound_names(node: ast.stmt) -> list[str]:
         case ast.Import(aliases) | ast.ImportFrom(names=aliases):
             return [alias.asname or alias.name.partition(".")[0] for alias in aliases]
         case ast.Assign(targets):
-            return [name.id for target in targets for name in ast.walk(target) if isinstance(name, ast.Name)]
+            return [name for target in targets for name in _assigned(target)]
         case ast.AnnAssign(ast.Name(name)) | ast.AugAssign(ast.Name(name)) | ast.ClassDef(name):
             return [name]
         case ast.Expr(ast.Call(ast.Attribute(ast.Name(name)))):
@@ -181,6 +181,15 @@ def bound_names(node: ast.stmt) -> list[str]:
         case ast.Expr(ast.Call(callee)):
             return [f"{last_name(callee)}()"]
     return []
+
+
+def _assigned(target: ast.expr) -> list[str]:
+    """Setting an item changes its table, and not the names in its key."""
+    if isinstance(target, ast.Subscript | ast.Attribute | ast.Starred):
+        return _assigned(target.value)
+    if isinstance(target, ast.Name):
+        return [target.id]
+    return [name for part in getattr(target, "elts", ()) for name in _assigned(part)]
 
 
 def bindings(module: ast.Module) -> dict[tuple[str, str], list[tuple[ast.stmt, object]]]:

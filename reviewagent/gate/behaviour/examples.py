@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from reviewagent.gate.behaviour.api import parameters
 from reviewagent.gate.behaviour.definitions import CONSTRUCTORS, Definition, Function, Version, statements
 from reviewagent.gate.behaviour.hints import Hints
+from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.usage import Signature
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, made, plain
 from reviewagent.git.objects import Tree
@@ -89,7 +90,7 @@ def examples(
         case ast.Constant(value):
             return [] if value is ... else [plain(value)]
         case ast.BinOp(left, ast.BitOr(), right):
-            return _in_turns([of(left), of(right)])
+            return list(in_turns([of(left), of(right)]))
     is_generic = isinstance(annotation, ast.Subscript)
     name = (
         annotation
@@ -105,7 +106,7 @@ def examples(
         else list(map(plain, (3, 1, 2)))
     )
     if name in ("Optional", "Union"):
-        return _in_turns([*map(of, inner), *[_EXAMPLES["None"]] * (name == "Optional")])
+        return list(in_turns([*map(of, inner), *[_EXAMPLES["None"]] * (name == "Optional")]))
     if name == "Literal":
         return [plain(node.value) for node in inner if isinstance(node, ast.Constant)]
     if name in ("Annotated", "Final"):
@@ -138,10 +139,6 @@ def examples(
         *_EXAMPLES.get(_SAME.get(name, name), ()),
     ]
     return known or (_instances(name, hints, version, depth) if version else [])
-
-
-def _in_turns(groups: list[list[Value]]) -> list[Value]:
-    return [value for row in itertools.zip_longest(*groups) for value in row if value is not None]
 
 
 def _instances(name: str, hints: Hints, version: Version, depth: int) -> list[Value]:

@@ -14,7 +14,7 @@ from reviewagent.gate.behaviour import patterns
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.definitions import Function, Version, called_as, names_in, versions
 from reviewagent.gate.behaviour.usage import Usage
-from reviewagent.gate.behaviour.values import Value, is_name, plain
+from reviewagent.gate.behaviour.values import Call, Value, is_name, plain
 from reviewagent.runners.python.reviewagent_probe.behaviour.read_names import read_name
 from reviewagent.syntax import last_name
 
@@ -37,6 +37,9 @@ _ASKING = (
     "getattr",
     "callable",
     "hash",
+    "inspect",
+    "isnan",
+    "isfinite",
     "__name__",
     "TypeError",
     "AttributeError",
@@ -82,6 +85,10 @@ class Hints:
     # Types that the changed lines ask about, of whatever.
     types: list[str] = field(default_factory=list)
 
+    def named_in(self, call: Call) -> tuple[str, ...]:
+        """The texts of the diff that the call holds."""
+        return tuple(text for text in self.texts[: self.from_diff] if len(text) > 1 and text in call.identity)
+
 
 def hints_for(
     function: Function | None, called: Iterable[tuple[str, str, int]], changes: Changes, usage: Usage
@@ -105,6 +112,8 @@ def hints_for(
     hints.names = {last_name(node) for node in changed} | {
         n.arg for n in changed if isinstance(n, ast.arg | ast.keyword) and n.arg
     }
+    # What a function looks for matters to a caller that starts or stops using it.
+    borrowed = [n for f in functions for version in changes.called_by_one(f) for n in _code(version.node)]
     hints.asks_kind = not hints.names.isdisjoint(_ASKING)
     asking = (n for n in changed if isinstance(n, ast.Call) and last_name(n.func) in ("hasattr", "getattr"))
     hints.asked_attributes = [name for n in asking for name in _constants(n.args[1:2]) if is_name(str(name))]
@@ -142,6 +151,8 @@ def hints_for(
         *(text for names, texts in _EDGE_CASES.items() if hints.names.intersection(names) for text in texts),
         *_constants(changed, written),
         *_held_by(hints.names, usage),
+        *_constants(borrowed)[:8],
+        *_held_by(map(last_name, borrowed), usage)[:8],
     ]
     conditions = [test for version, lines in sides for test in version.guards(lines)]
     guards = [node for test in conditions for node in ast.walk(test)]
@@ -172,7 +183,7 @@ def hints_for(
             hints.declared[version.path, line] = own.annotations
     asked = (
         node.args[1]
-        for node in changed
+        for node in (*changed, *borrowed)
         if isinstance(node, ast.Call) and last_name(node.func) == "isinstance" and node.args[1:]
     )
     hints.types = sorted({name for node in asked for name in names_in(node)} | hints.names & _TYPES)
@@ -285,15 +296,16 @@ def _only_in_one(old: list[Any], new: list[Any]) -> list[Any]:
 
 
 def _words_in_one(old: list[Any], new: list[Any]) -> list[str]:
-    """A long text may be a list of words, of which the edit adds or removes a few."""
+    """A long text or a pattern may be a list of words, of which the edit adds or removes a few."""
     was, now = (
         dict.fromkeys(
             word
             for text in side
-            if isinstance(text, str) and len(text) > 60
-            for word in re.findall(r"\w{2,}", text)
+            if isinstance(text, str) and (len(text) > 60 or "|" in text) and text not in other
+            for word in re.findall(r"\\.|(\w{2,})", text)
+            if word
         )
-        for side in (old, new)
+        for side, other in ((old, set(new)), (new, set(old)))
     )
     return [word for word in (*was, *now) if (word in was) != (word in now)] if was and now else []
 
@@ -314,7 +326,7 @@ def _keys_of_edits(old: ast.AST, new: ast.AST) -> list[Any]:
 
 
 def _held_by(names: Iterable[str], usage: Usage) -> list[Any]:
-    both = (usage.constants.get(name, ([], [])) for name in sorted(names))
+    both = (usage.constants.get(name, ([], [])) for name in sorted(set(names)))
     return [constant for old, new in both for constant in (old or new)[:24]]
 
 

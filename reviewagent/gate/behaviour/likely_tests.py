@@ -6,12 +6,13 @@ import ast
 import keyword
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from reviewagent.gate.behaviour.changes import Changes
-from reviewagent.gate.behaviour.definitions import Definition, called_as
+from reviewagent.gate.behaviour.definitions import Definition, Function, called_as
+from reviewagent.gate.behaviour.reads import BUILT_IN_NAMES
 from reviewagent.project.classify import is_test_by_name
-from reviewagent.syntax import first_line
+from reviewagent.syntax import first_line, last_name
 
 _TEST_MODULE = re.compile(r"test.*\.py|.*_tests?\.py")
 _HAS_TESTS = re.compile(rb"(?m)^\s*((async )?def|class) |^test|>>> |import \*")
@@ -47,9 +48,19 @@ def telling_names(changes: Changes) -> dict[str, float]:
     """Names whose use suggests that a test reaches the change."""
     found = {called_as(version): 3 / (1 + distance) for version, distance in reversed(changes.callers)}
     found |= {name: 2.0 for setting in changes.settings for name in (setting.name, setting.owner) if name}
+    found |= {name: 3.0 for f in changes.functions if f.is_edited for name in _asked_classes(f)}
     found |= {f.version.owner.name: 2.0 for f in changes.functions if f.version.owner}
     found |= {called_as(f.version): 6.0 if f.is_edited else 3.0 for f in changes.functions}
     return {name: weight for name, weight in found.items() if len(name) > 2}
+
+
+def _asked_classes(function: Function) -> Iterator[str]:
+    """A line that most tests pass may matter only for the class that it asks about."""
+    for version, lines in ((function.old, function.old_lines), (function.new, function.new_lines)):
+        for node in ast.walk(version.node) if version and function.is_in_both else ():
+            match node:
+                case ast.Call(ast.Name("isinstance"), [_, kinds]) if node.lineno in lines:
+                    yield from sorted(set(map(last_name, getattr(kinds, "elts", [kinds]))) - BUILT_IN_NAMES)
 
 
 def telling_words(changes: Changes) -> list[str]:

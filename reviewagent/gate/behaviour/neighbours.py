@@ -6,21 +6,23 @@ import random
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, islice
 
 from reviewagent.gate.behaviour.blocks import with_error_in_block
 from reviewagent.gate.behaviour.causes import Mark, Trial
 from reviewagent.gate.behaviour.hints import Hints
-from reviewagent.gate.behaviour.observed import in_turns, near_observed
+from reviewagent.gate.behaviour.observed import near_observed
 from reviewagent.gate.behaviour.outcomes import RESULT
 from reviewagent.gate.behaviour.slots import Slot, Variant, slots, value_at, varied, with_numbers, with_texts
 from reviewagent.gate.behaviour.texts import TextEditor, repeated_words
+from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.usage import type_of
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, is_name, plain
 from reviewagent.gate.behaviour.variants import Variants, as_text, text_like
 
 _STRIDE, _MOST_IN_ORDER, _OBSERVED_SHARE = 3, 4, 0.12
-_MOST_OBSERVED, _MOST_FAILING = 100, 12
+_MOST_OBSERVED, _MOST_OTHER_KINDS, _MOST_FAILING = 100, 14, 12
 # What it says for a part when a change to it makes the call miss most of the changed lines, or fail by accident.
 _LOST, _SPOILT = 0.25, 0.1
 Part = tuple[object, tuple[int, ...]]
@@ -34,6 +36,8 @@ class _Parent:
     observed: Iterator[Call]
     # By slot, the variants that have not been tried, the likeliest first.
     waiting: dict[int, Iterator[Variant]] = field(default_factory=dict)
+    # By place, the likeliest variants so far, and the rest.
+    firsts: dict[tuple[int, ...], tuple[list[Variant], Iterator[Variant]]] = field(default_factory=dict)
 
 
 def _sight(trial: Trial) -> object:
@@ -50,7 +54,7 @@ class Neighbours:
         self._made: dict[int, tuple[Call, Trial, list[Part]]] = {}
         # For each part of a call: how often a change to it mattered, and how often it was changed.
         self._record: dict[Part, tuple[float, float]] = {}
-        self._thorough: dict[tuple[frozenset[Mark], str], Iterator[Call]] = {}
+        self._thorough: dict[tuple[frozenset[Mark], str, tuple[str, ...]], Iterator[Call]] = {}
         self._failing: list[Call] = []
         # What the tests' calls hold in each role.
         self._donors: dict[object, list[Value]] = {}
@@ -96,15 +100,32 @@ class Neighbours:
 
     def look_closely(self, trial: Trial) -> None:
         """The first call on each way through the change gets the likeliest edits in order, not by chance."""
-        way = (trial.marks, trial.old.ending)
+        way = (trial.marks, trial.old.ending, self._hints.named_in(trial.call) if trial.test else ())
         if trial.marks and way not in self._thorough:
-            self._thorough[way] = islice(self._parent(trial).observed, _MOST_OBSERVED)
+            streams = [self._parent(trial).observed]
+            streams += [self._of_named_arguments(trial)] * (not trial.call.is_unusual)
+            self._thorough[way] = islice(in_turns(streams), _MOST_OBSERVED)
         if (failing := with_error_in_block(trial)) and len(self._failing) < _MOST_FAILING:
             self._failing.append(failing)
 
+    def _of_named_arguments(self, trial: Trial) -> Iterator[Call]:
+        """With a value of another type for each argument that the changed lines name or ask about."""
+        call, hints = trial.call, self._hints
+        own = [
+            s for s in self._parent(trial).slots if (s.is_argument or s.is_entry) and s.value.kind != "live"
+        ]
+        named = [s for s in own if s.name in hints.names]
+        named += (s for s in own if hints.types and len(s.place) == 1 and s.name not in hints.names)
+        return in_turns(
+            map(
+                partial(varied, call, slot), islice(self._variants.other_kinds(slot, call), _MOST_OTHER_KINDS)
+            )
+            for slot in named[:4]
+        )
+
     def closest(self, count: int) -> list[Call]:
         """The ways through most of the change come first."""
-        ways = sorted(self._thorough, key=lambda way: -len(way[0]))
+        ways = sorted(self._thorough, key=lambda way: (-len(way[0]), -len(way[2])))
         streams = (
             in_turns(self._thorough[way] for way in ways[at : at + 3]) for at in range(0, len(ways), 3)
         )
@@ -198,8 +219,15 @@ class Neighbours:
             return Variant(whole._replace(children=tuple(own)), True)
         if (value.kind == "ref" and chance.random() < 0.5) or (donor != value and chance.random() < 0.35):
             return self._crossed(value, donor)
-        variants = list(islice(self._variants.of(slot, call), chance.choice((6, 6, 20, 40))))
+        variants = self._first_variants(slot, call, parent, chance.choice((6, 6, 20, 40)))
         return chance.choice(variants) if variants else Variant(value)
+
+    def _first_variants(self, slot: Slot, call: Call, parent: Trial, count: int) -> list[Variant]:
+        """Those of a call that is varied again and again are made once."""
+        known = self._parent(parent).firsts if call is parent.call else {}
+        made, rest = known.setdefault(slot.place, ([], self._variants.of(slot, call)))
+        made += islice(rest, max(count - len(made), 0))
+        return made[:count]
 
     def _further_steps(self, value: Value) -> list[Value]:
         """A step again, or what other tests do to such an object."""

@@ -3,29 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from reviewagent.gate.behaviour.causes import Trial
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.slots import Slot, Variant, value_at, varied, with_texts
 from reviewagent.gate.behaviour.texts import nearest_texts
+from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.values import Call, plain
 from reviewagent.gate.behaviour.variants import as_text, text_like
 
 _MOST_SPANS = 4
-T = TypeVar("T")
-
-
-def in_turns(streams: Iterable[Iterable[T]]) -> Iterator[T]:
-    waiting = deque(map(iter, streams))
-    while waiting:
-        if (item := next(waiting[0], None)) is None:
-            waiting.popleft()
-        else:
-            waiting.rotate(-1)
-            yield item
 
 
 def near_observed(trial: Trial, slots: list[Slot], hints: Hints) -> Iterator[Call]:
@@ -37,13 +25,14 @@ def near_observed(trial: Trial, slots: list[Slot], hints: Hints) -> Iterator[Cal
         return [(span, own) for span, own in holders if own][:_MOST_SPANS]
 
     spans = placed(sorted((each for each in seen if isinstance(each, str)), key=len, reverse=True))
-    named = placed(token for token in hints.texts[: hints.from_diff] if len(token) > 1) if trial.marks else []
+    named = placed(hints.named_in(call)) if trial.marks else []
     around = (_around(call, span, slot) for span, own in (*named, *spans) for slot in own[:2])
     numbers = [each for each in seen if not isinstance(each, str)]
     yield from in_turns(
         [
             in_turns(around),
             *(_with_span(call, span, own, hints) for span, own in spans),
+            in_turns(_in_other_case(call, span) for span, _ in named),
             _with_numbers(call, slots, numbers),
         ]
     )
@@ -86,6 +75,10 @@ def _with_span(call: Call, span: str, holders: list[Slot], hints: Hints) -> Iter
         # What was equal may have to stay so, such as a name and its uses.
         if len(span) > 1 and (len(holders) > 1 or text.count(span) > 1):
             yield call.with_open_part(with_texts(call.open_part, lambda each: each.replace(span, new)))  # noqa: B023
+
+
+def _in_other_case(call: Call, span: str) -> Iterator[Call]:
+    yield call.with_open_part(with_texts(call.open_part, lambda text: text.replace(span, span.swapcase())))
 
 
 def _with_numbers(call: Call, slots: list[Slot], numbers: list[float]) -> Iterator[Call]:

@@ -42,5 +42,6 @@ def odd_forms(value: Value) -> Iterator[Value]:
         value.kind == "live" and value.data[1] in ("function", "method", "Mock")
     ):
         yield made("functools", "partial", value)
+        yield made("functools", "update_wrapper", Value("source", "(lambda *given, **named: None)"), value)
     if kind is not type(None):
         yield from (plain([value]), plain(([value],)))

@@ -119,6 +119,8 @@ def _is_deliberate(
         return True
     function = changes.function_at(*frames[-1], new=new) if frames else None
     version = function and (function.new if new else function.old)
+    if version and (version.node.name, record["error"]) == ("__getattr__", "AttributeError"):
+        return True
     if not version or record["error"] in ("NameError", "UnboundLocalError", "AttributeError"):
         return False
     for call in (call for call in version.unused_calls if call.lineno == frames[-1][1]):

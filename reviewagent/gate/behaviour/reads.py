@@ -17,10 +17,9 @@ from reviewagent.gate.behaviour.definitions import Function, Version, called_as,
 from reviewagent.runners.python.reviewagent_probe.behaviour.read_names import read_name, variables_set_by
 from reviewagent.syntax import last_name
 
+BUILT_IN_NAMES = {name for of in (builtins, str, bytes, list, dict, set, re, re.Match) for name in dir(of)}
 # These work their result out from values that are varied anyway.
-_COMPUTING = {
-    f"{name}()" for holder in (builtins, str, bytes, list, dict, set, re, re.Match) for name in dir(holder)
-}
+_COMPUTING = {f"{name}()" for name in BUILT_IN_NAMES}
 _LONGEST_SHOWN = 60
 _OPERATORS = (ast.operator, ast.cmpop)
 _NOT_RUN = ("annotation", "returns", "decorator_list", "pattern")
@@ -60,8 +59,8 @@ class _Side:
         # The calls after whose errors a `finally` or a `with` tidies up, and whether that part is edited.
         self.tidied: dict[str, bool] = {}
         self.uses: Counter[str] = Counter()
-        # The variables that a changed line sets.
-        self.edited: set[str] = set()
+        # The variables that a changed line sets, or that follow from the class of another.
+        self.fixed: set[str] = set()
         for version, lines in parts:
             self._add(version, lines)
 
@@ -76,11 +75,12 @@ class _Side:
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id in used
         }
         feeding = {node.id for node in nodes if isinstance(node, ast.Name) and node.lineno in sources}
+        classes = {n.lineno for n in nodes if isinstance(n, ast.Call) and last_name(n.func) == "type"}
         self.uses.update(n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
         for name, at in (each for node in (version.node, *nodes) for each in variables_set_by(node)):
             distance = 0 if name[:-1] in used else 1 if name[:-1] in feeding else 2
             self.places.setdefault(name, []).append((at, distance))
-            self.edited.update([name] if at.lineno in lines else [])
+            self.fixed.update([name] if at.lineno in lines | classes else [])
         for node in nodes:
             if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
                 self.stored[read_name(node)] += 1
@@ -173,7 +173,7 @@ def _is_used_alike(name: str, old: _Side, new: _Side) -> bool:
     fewer, more = sorted((old, new), key=lambda side: side.uses[name[:-1]])
     is_alike = old.uses[name[:-1]] == new.uses[name[:-1]] or fewer.terms <= more.terms
     is_near = any(distance < 2 for side in (old, new) for _, distance in side.places[name])
-    return is_alike and is_near and name not in old.edited | new.edited and fewer.uses[name[:-1]] > 0
+    return is_alike and is_near and name not in old.fixed | new.fixed and fewer.uses[name[:-1]] > 0
 
 
 def _errors(name: str, old: _Side, new: _Side) -> list[str]:

@@ -17,10 +17,10 @@ from reviewagent.gate.behaviour.definitions import Function, is_public
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.neighbours import Neighbours
 from reviewagent.gate.behaviour.noise import Noise
-from reviewagent.gate.behaviour.observed import in_turns
 from reviewagent.gate.behaviour.outcomes import RESULT, Outcome, differing, varying
 from reviewagent.gate.behaviour.session import USUAL_LIMIT, Pair, Site
 from reviewagent.gate.behaviour.slots import simpler
+from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call
 
@@ -188,7 +188,7 @@ class Search:
             corpus.count(trial)
         self._limit = max(USUAL_LIMIT, 12 * max(trial.old.cost for trial in corpus.trials))
         neighbours = Neighbours(hints, chance, [trial.call for trial in usable])
-        for trial in sorted(corpus.trials, key=lambda trial: trial.call.size):
+        for trial in sorted(usable, key=lambda trial: trial.call.size):
             neighbours.look_closely(trial)
         reaching = sorted(filter(corpus.marks, usable), key=lambda trial: -len(corpus.marks(trial)))
         crossed = islice(

@@ -168,6 +168,7 @@ def choose(function: Function, seeds: list[Seed], changes: Changes, count: int) 
     on_change = {seed for seed in left if ways[seed] & near}
     chosen: list[Seed] = []
     passed: set[int] = set()
+    whole_ways: set[frozenset[int]] = set()
     tested: set[Mark] = set()
     codes = Counter[object]()
     # Each subclass may have a table of that name, and only one class's has changed.
@@ -180,7 +181,7 @@ def choose(function: Function, seeds: list[Seed], changes: Changes, count: int) 
             1
             + min(len(ways[seed] - passed), 3)
             + min(len(seed.shapes - passed), 2)
-            + 3 * (seed in on_change)
+            + 3 * (seed in on_change) * (1 + (ways[seed] not in whole_ways))
             + 2 * bool(seed.test_marks)
         )
         weight = (
@@ -204,6 +205,7 @@ def choose(function: Function, seeds: list[Seed], changes: Changes, count: int) 
         chosen.append(best := max(left, key=worth))
         left.remove(best)
         passed |= ways[best] | best.shapes
+        whole_ways.add(ways[best])
         tested |= best.test_marks if best.is_outermost or best in on_change else set()
         codes[best.site.code] += 1
     return chosen

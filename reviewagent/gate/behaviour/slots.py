@@ -15,13 +15,15 @@ _FIXED_KINDS = ("attr", "get", "item", "it", "pair", "source", "code", "seen", "
 class Slot(NamedTuple):
     place: tuple[int, ...]
     value: Value
-    # Of the parameter that it is, or is inside.
+    # Of the parameter or entry that it is, or is inside.
     name: str
     is_argument: bool
     # The key of the signature that has the parameter.
     signature: str | None = None
     # Values with one role can take each other's place.
     role: object = None
+    # It is what a dict holds for a text, and has that for its name.
+    is_entry: bool = False
 
     @property
     def is_text(self) -> bool:
@@ -58,7 +60,9 @@ def slots(root: Value) -> list[Slot]:
                     if value.kind in COLLECTIONS
                     else None
                 )
-                waiting.append(Slot(place, child, slot.name, False, None, role))
+                key = value.children[0] if value.kind == "pair" and at else None
+                entry = key.data if key and key.kind == "plain" and type(key.data) is str else None
+                waiting.append(Slot(place, child, entry or slot.name, False, None, role, bool(entry)))
     return found
 
 

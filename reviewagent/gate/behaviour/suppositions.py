@@ -15,11 +15,11 @@ from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.corpus import Corpus
 from reviewagent.gate.behaviour.definitions import Function
 from reviewagent.gate.behaviour.hints import Hints
-from reviewagent.gate.behaviour.observed import in_turns
 from reviewagent.gate.behaviour.reads import short_source
 from reviewagent.gate.behaviour.search import Search
 from reviewagent.gate.behaviour.session import Pair, Site
 from reviewagent.gate.behaviour.slots import slots, varied
+from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, Supposed, Value
 from reviewagent.gate.behaviour.variants import Variants

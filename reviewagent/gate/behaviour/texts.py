@@ -22,6 +22,7 @@ _NESTED = ("{}", "[]", "()", "{[]}", "[[]]", "{{}}", "**{}", "*[]")
 _PAIRS = ("()", "[]", "{}", "<>", '""', "''", "  ", "\n\n")
 _PIECES = re.compile(r"\d+|[^\W\d]+|\s+|.", re.DOTALL)
 _PLACEHOLDER = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|\"[^\"]*\"|'[^']*'|\w+")
+_ENCLOSED = re.compile(r"(?=(<[^<>]*>|\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|\"[^\"\n]*\"|'[^'\n]*'))")
 _ITEM = re.compile(r"[,;&|] *[^][,;&|(){}\n]+|[^][,;&|(){}\n]+[,;&|] *")
 LONG, _LONG_ENOUGH = 1500, 100
 
@@ -31,7 +32,7 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
     pieces = _PIECES.findall(text)
     middle = len("".join(pieces[: len(pieces) // 2]))
     tokens = hints.texts[: max(hints.from_diff, 6)]
-    yield from ("", text[:-1], f"{text} ", text[:1] + text, *tokens[:12], text[1:], text.upper())
+    yield from ("", text[:-1], f"{text} ", text[:1] + text, *tokens[:12], text[1:], text.swapcase())
     yield from (f" {text} ", f"{text}\n", text + text, "1")
     if "\n" in text.strip():
         yield from (text.replace("\n", ending) for ending in ("\r\n", " \n"))
@@ -48,6 +49,7 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
         yield from (
             (
                 text.lower(),
+                text.upper(),
                 f"{text}é",
                 f'"{text}"',
                 f"{text}\r",
@@ -93,6 +95,10 @@ class TextEditor:
         if chance.random() < 0.08 and (items := list(_ITEM.finditer(text))):
             item = chance.choice(items)
             return text[: item.start()] + chance.choice(("", "", item[0] * 2)) + text[item.end() :]
+        if chance.random() < 0.08 and (pairs := list(_ENCLOSED.finditer(text))):
+            pair = chance.choice(pairs)
+            start, end = pair.span(1)
+            return text[:start] + pair[1][1:-1] + text[end:]
         if other != text and chance.random() < 0.2 and (mixed := self._mixed(text, other)):
             return mixed
         turn = chance.random()

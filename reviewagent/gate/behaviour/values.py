@@ -6,7 +6,7 @@ import ast
 import keyword
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
 
 from reviewagent.frozen import frozen
@@ -146,14 +146,16 @@ def source(value: Value, style: Style) -> str:
     return _JOINERS[kind](value, parts, style)
 
 
+@lru_cache(maxsize=256, typed=True)
 def _repeated(text: Any) -> str:
     """A long run of one piece, as a product."""
     for start in (0, 1, 2, 3, len(text) // 2):
         for size in range(1, 25):
-            piece, end = text[start : start + size], start
-            while text.startswith(piece, end):
-                end += size
-            if end - start > max(40, len(text) // 2):
+            piece = text[start : start + size]
+            end = start + size * (count := max(40, len(text) // 2) // size + 1)
+            if text.startswith(piece * count, start):
+                while text.startswith(piece, end):
+                    end += size
                 while start >= size and text.startswith(piece, start - size):
                     start -= size
                 run = f"{piece!r} * {(end - start) // size}"

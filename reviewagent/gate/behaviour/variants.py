@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Iterator
-from itertools import islice
+from itertools import combinations, islice
 
 from reviewagent.gate.behaviour.examples import FUNCTIONS, examples
 from reviewagent.gate.behaviour.hints import Hints
@@ -15,6 +15,7 @@ from reviewagent.gate.behaviour.texts import (
     LONG,
     nearest_texts,
 )
+from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.usage import Signature, type_of
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, is_name, made, plain, source
 
@@ -58,11 +59,13 @@ class Variants:
 
     def of(self, slot: Slot, call: Call) -> Iterator[Variant]:
         value = slot.value
-        for each in islice(self._hints.compared.get(slot.name, ()) if slot.is_argument else (), 6):
+        for each in islice(
+            self._hints.compared.get(slot.name, ()) if slot.is_argument or slot.is_entry else (), 6
+        ):
             yield Variant(each, each.kind != "plain" or type_of(each) != type_of(value))
         own = iter(self._same_kind(slot, call))
         other = (
-            (self._asked_kinds if call.open_part.kind == "supposed" else self._other_kinds)(slot, call)
+            (self._asked_kinds if call.open_part.kind == "supposed" else self.other_kinds)(slot, call)
             if slot.is_argument or (slot.role and slot.place) or value.kind == "plain"
             else iter(())
         )
@@ -195,6 +198,8 @@ class Variants:
         yield from (kind(0), number + 1, number - 1, -number, kind(1), kind(-1))
         yield from (number + 0.5,) * (kind is float)
         yield from (kind(each + step) for step in (0, 1, -1) for each in near)
+        # Where the code takes a remainder, the same case comes round again.
+        yield from (kind(one + other) for one, other in combinations(near[: len(self._hints.numbers)][:4], 2))
         yield from (number * 2, kind(2), number * 10, kind(7), kind(100), kind(999), kind(1000), kind(LONG))
         yield from (kind(each * factor) for factor in (-1, 2) for each in near[:5])
         yield from (kind(each) for each in (999_999, 10**6, 999_999_999, 2**31, 2**63, 10**30))
@@ -283,7 +288,7 @@ class Variants:
         for name in hints.types if value.kind == "plain" else ():
             yield from map(Variant, self._of_type(name)[:1])
 
-    def _other_kinds(self, slot: Slot, call: Call) -> Iterator[Variant]:
+    def other_kinds(self, slot: Slot, call: Call) -> Iterator[Variant]:
         """A type that the code or the tests speak for is usual. The rest only resemble the value."""
         hints, value = self._hints, slot.value
         seen = list(hints.usage.by_name.get(slot.name, {}).values()) if slot.is_argument else []
@@ -308,10 +313,13 @@ class Variants:
         yield from (Variant(each, True) for each in converted if type_of(each) in hints.types)
         yield from (Variant(each, True) for each in _holding(value) if each.kind in hints.types)
         yield from (Variant(each) for each in declared[:8] if type_of(each) != type_of(value))
-        yield from (Variant(each, type_of(each) not in usual) for each in seen if each != value)
-        for name in hints.types:
-            yield from (Variant(each, True) for each in self._of_type(name)[:1])
-        yield from (Variant(each, True) for each in converted if type_of(each) not in usual)
+        yield from in_turns(
+            [
+                (Variant(each, type_of(each) not in usual) for each in seen if each != value),
+                (Variant(each, True) for name in hints.types for each in self._of_type(name)[:1]),
+                (Variant(each, True) for each in converted if type_of(each) not in usual),
+            ]
+        )
         if value.kind == "plain" and not slot.is_argument:
             yield Variant(plain([value]), True)
         if value.kind == "live" and value.data[1] == "function" and slot.is_argument:

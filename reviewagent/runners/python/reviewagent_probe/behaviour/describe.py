@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import collections
+import contextlib
 import datetime
 import enum
 import functools
@@ -131,9 +132,9 @@ def _parts(value: Any) -> Iterator[tuple[str, Any]]:
         if isinstance(value, base):
             yield from ((f"[{at}]", item) for at, item in zip(range(20), base.__iter__(value)))  # type: ignore[arg-type,unused-ignore]
     kind: Any = type(value)
-    _, is_own, is_open, slots = _layout(kind)
+    _, is_own, is_open, _ = _layout(kind)
     if is_open:
-        held = {name: object.__getattribute__(value, name) for name in slots if _has_slot(value, name)}
+        held = in_slots(value)
         held.update(getattr(value, "__dict__", {}))
         for name in sorted(map(str, held), key=lambda name: (name[:1] == "_", name)):
             if (
@@ -155,12 +156,13 @@ def _layout(kind: Any) -> tuple[bool, bool, bool, list[str]]:
     return is_own and not issubclass(kind, (enum.Enum, type, dict)), is_own, is_open, slots
 
 
-def _has_slot(value: Any, name: str) -> bool:
-    try:
-        object.__getattribute__(value, name)
-    except AttributeError:
-        return False
-    return True
+def in_slots(value: Any) -> dict[str, Any]:
+    kind: Any = type(value)
+    held = {}
+    for name in _layout(kind)[3]:
+        with contextlib.suppress(AttributeError):
+            held[name] = object.__getattribute__(value, name)
+    return held
 
 
 def _heading(value: Any, loose: bool) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 from typing import Any
 
+from .describe import in_slots
 from .encode import attributes_of
 from .tracing import is_project_class
 
@@ -18,6 +19,7 @@ class Saved:
     def __init__(self) -> None:
         self._seen: dict[int, object] = {}
         self._copies: list[tuple[Any, Any]] = []
+        self._slots: list[tuple[Any, str, Any]] = []
 
     def add(self, root: Any) -> Any:
         waiting = [root]
@@ -34,7 +36,9 @@ class Saved:
                 self._copies += [(value, list(value))] * (kind is not tuple)
                 waiting += value
             elif is_project_class(kind):
-                waiting.append(attributes_of(value))
+                held = {name: part for name, part in in_slots(value).items() if name[-2:] != "__"}
+                self._slots += ((value, name, part) for name, part in held.items())
+                waiting += (attributes_of(value), *held.values())
         return root
 
     def restore(self) -> int:
@@ -45,6 +49,8 @@ class Saved:
             for value, content in self._copies:
                 value.clear()
                 (value.update if hasattr(value, "update") else value.extend)(content)
+            for holder, name, part in self._slots:
+                object.__setattr__(holder, name, part)
         except Exception:  # a key's own `__hash__` may fail by now
             return 0
         return len(self._copies)

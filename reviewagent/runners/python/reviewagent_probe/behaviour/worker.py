@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import functools
 import gc
 import json
 import os
+import re
 import resource
 import select
 import signal
 import sys
 import threading
 import time
+from types import CodeType
 from typing import Any, Callable, NoReturn
 
 from ..channel import request
@@ -93,6 +96,11 @@ def _forked() -> int:
         signal.signal(signal.SIGALRM, before)
 
 
+@functools.lru_cache(maxsize=None)
+def _compiled(expression: str) -> CodeType:
+    return compile(expression, FILENAME, "eval")
+
+
 def _after(value: Any, *steps: Callable[[Any], Any]) -> Any:
     for step in steps:
         step(value)
@@ -117,6 +125,8 @@ class Worker:
         self._tracer = Tracer(lambda: self._leave("unfinished", {}))
         self._undo: list[Callable[[], Any]] = []
         self._saved = Saved()
+        # By name, what a test's steps have used of its fixtures.
+        self._fixtures: dict[str, Saved] = {}
         self._names = {
             "__name__": "__main__",
             "_ref": find,
@@ -195,7 +205,7 @@ class Worker:
             self._effects.begin(source_of_call)
             self._start_counting()
             for name, source in call["given"]:
-                names[name] = eval(compile(source, FILENAME, "eval"), names)
+                names[name] = eval(_compiled(source), names)
             tracer.stop()
             before = self._state(call, names)
             listing = reads.Listing() if call["lists_reads"] else None
@@ -235,13 +245,14 @@ class Worker:
             or any(path.startswith(name) for path in changed for name in self._shared)
         )
         tracer.cost = self._order["limit"] if outcome["kind"] == "unfinished" else tracer.cost
-        work = _CALL_COST + (restored or 0) + _FACT_COST * (2 * len(before) + len(outcome["facts"]))
+        restored = (restored or 0) + sum(saved.restore() for saved in self._fixtures.values())
+        work = _CALL_COST + restored + _FACT_COST * (2 * len(before) + len(outcome["facts"]))
         steps = tracer.cost + (call["guess"] or 0)
         outcome.update(tracer.inputs.summary(source_of_call), variables=self._effects.variables)
         return {**outcome, "way": list(tracer.seen), "steps": steps, "cost": steps + work}
 
     def _supposition(self, name: str, usual: str | None, source: str) -> reads.Supposition:
-        code = compile(source, FILENAME, "eval")
+        code = _compiled(source)
 
         def make(value: Any) -> Any:
             return eval(code, {**self._names, "_live": lambda *p: lookup({reads.PLACE: value}, list(p))})
@@ -264,7 +275,7 @@ class Worker:
         }
 
     def _called(self, call: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
-        code = compile(call["code"], FILENAME, "eval")
+        code = _compiled(call["code"])
         self._start_counting()
         try:
             for _ in range(call["times"]):
@@ -287,7 +298,14 @@ class Worker:
         }
 
     def _stepped(self, call: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
-        steps, code = Steps(self._live, names), compile(call["code"], FILENAME, "exec")
+        steps = Steps(self._live, names)
+        # Annotations are text only if they are so in the test's own file.
+        flags = getattr(steps.names.get("annotations"), "compiler_flag", 0)
+        code = compile(call["code"], FILENAME, "exec", flags, dont_inherit=True)
+        for name in self._live.keys() & set(re.findall(r"\w+", call["code"])):
+            if name not in self._fixtures:
+                self._fixtures[name] = Saved()
+                self._fixtures[name].add(self._live[name])
         self._start_counting()
         try:
             exec(code, steps.names)
