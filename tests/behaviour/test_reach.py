@@ -1,9 +1,12 @@
 """Changes that a plain call's result does not show, or that no test's call seems to reach."""
 
+import ast
 import re
 
 import pytest
 from support.behaviour import edited, messages, run_pytest
+
+from reviewagent.gate.behaviour.definitions import bound_names
 
 pytestmark = pytest.mark.checks("behaviour")
 CODE, TESTS = "src/shop/orders.py", "tests/test_orders.py"
@@ -119,3 +122,38 @@ def test_of(prices):
 """
     (found,) = messages(review(repo, old, tests, ("(name, 0)", "(name, 0) or None")))
     assert found == "<Prices>.of('') was 0, now None"
+
+
+def test_what_a_helper_looks_for_is_tried_on_a_caller_that_stops_using_it(repo):
+    helper = "def is_reserved(name):\n    return name in ('admin-root', 'postmaster')\n"
+    old = """\
+from shop import names
+
+
+def may_register(name):
+    return bool(name) and not names.is_reserved(name)
+"""
+    tests = "from shop.orders import may_register\n\n\ndef test_name():\n    assert may_register('ann')\n"
+    repo.commit({"src/shop/names.py": helper})
+    (found,) = messages(review(repo, old, tests, (" and not names.is_reserved(name)", "")))
+    assert re.fullmatch(r"may_register\('(admin-root|postmaster)'\) was False, now True", found)
+
+
+def test_setting_an_item_changes_the_table_and_not_the_names_in_its_key():
+    (line,) = ast.parse("RATES[kinds.TEA].low, [first, *rest] = pair").body
+    assert bound_names(line) == ["RATES", "first", "rest"]
+
+
+def test_an_attribute_that_getattr_no_longer_finds_is_no_crash(repo):
+    old = """\
+class Loud:
+    def __init__(self, text):
+        self._text = text
+
+    def __getattr__(self, name):
+        return getattr(self._text, name, None)
+"""
+    tests = "from shop.orders import Loud\n\n\ndef test_loud():\n    assert Loud('a').upper() == 'A'\n"
+    candidate = review(repo, old, tests, (", None)", ")"))
+    assert any("now AttributeError" in each for each in messages(candidate, "behaviour-changed"))
+    assert messages(candidate, "new-crash") == []

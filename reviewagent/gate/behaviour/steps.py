@@ -82,8 +82,10 @@ def _script(
 def _only_compared(test: ast.FunctionDef, parameters: Iterable[str]) -> set[str]:
     """The names of literals that the test only compares with. To vary these would show nothing."""
     nodes = list(ast.walk(test))
-    assigned = (n for n in nodes if isinstance(n, ast.Assign) and isinstance(n.targets[0], ast.Name))
-    literals = [n.targets[0] for n in assigned if _is_literal(n.value) and len(n.targets) == 1]
+    assigned = (n for n in nodes if isinstance(n, ast.Assign) and list(map(type, n.targets)) == [ast.Name])
+    # A class's attribute is read without its name standing alone.
+    in_class = {part for n in nodes if isinstance(n, ast.ClassDef) for part in ast.walk(n)}
+    literals = [t for n in assigned if _is_literal(n.value) and n not in in_class for t in n.targets]
     allowed = {*literals, *(operand for node in nodes for operand in _operands(node))}
     others = {node.id for node in nodes if isinstance(node, ast.Name) and node not in allowed}
     return {*parameters, *map(last_name, literals)} - others
