@@ -59,3 +59,27 @@ def test_what_callers_lose_is_named_and_what_moved_or_grew_is_not(repo, user_set
         "`renamed`: the parameter `first` is gone; the new parameter `second` is required",
         "`stricter`: `b` no longer has a default",
     ]
+
+
+def test_what_a_package_offers_from_a_private_module_is_public(repo, user_settings):
+    user_settings('sandbox = "host"\n')
+    old = """\
+def send(order, retries=0): ...
+def inner(a): ...
+def moved(): ...
+
+
+class Client:
+    def close(self): ...
+"""
+    offered = "from ._client import Client, send\nfrom ._{} import moved\n"
+    repo.commit({"src/shop/web/__init__.py": offered.format("client"), "src/shop/web/_client.py": old})
+    files = {
+        "src/shop/web/__init__.py": offered.format("other"),
+        "src/shop/web/_client.py": "def send(order): ...\ndef inner(b): ...\n\n\nclass Client: ...\n",
+        "src/shop/web/_other.py": "def moved(): ...\n",
+    }
+    assert sorted(f.message for f in repo.review(files).findings if f.rule == "api-changed") == [
+        "`Client.close` is gone",
+        "`send`: the parameter `retries` is gone",
+    ]

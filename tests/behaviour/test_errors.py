@@ -157,3 +157,36 @@ def test_deeper():
     failing, nested = messages(review(repo, old, tests, *edits))
     assert "with deeper(): pass; raise ValueError" in failing and failing.endswith("was 0, now 1")
     assert nested.startswith("with quietly(): with quietly():") and nested.endswith("was True, now False")
+
+
+def test_a_logger_that_is_left_changed_is_shown(repo):
+    old = """\
+import contextlib
+import logging
+
+
+@contextlib.contextmanager
+def verbose():
+    logging.getLogger("shop").setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        logging.getLogger("shop").setLevel(logging.NOTSET)
+"""
+    tests = "from shop.orders import verbose\n\n\ndef test_verbose():\n    with verbose():\n        pass\n"
+    assert messages(review(repo, old, tests, ("try:\n        yield\n    finally:\n    ", "yield\n"))) == [
+        "verbose() with a ValueError in its block: its logger shop was as before, now DEBUG with no handler"
+    ]
+
+
+def test_an_edited_handler_gets_the_edge_cases_of_what_it_guards(repo):
+    old = """\
+def count(text):
+    try:
+        return int(float(text))
+    except (ValueError, OverflowError):
+        return 0
+"""
+    tests = "from shop.orders import count\n\n\ndef test_count():\n    assert count('many') == 0\n"
+    (found,) = messages(review(repo, old, tests, ("(ValueError, OverflowError)", "ValueError")), "new-crash")
+    assert found.startswith("count('inf') was 0, now OverflowError")

@@ -157,3 +157,32 @@ class Loud:
     candidate = review(repo, old, tests, (", None)", ")"))
     assert any("now AttributeError" in each for each in messages(candidate, "behaviour-changed"))
     assert messages(candidate, "new-crash") == []
+
+
+def test_a_class_with_the_name_of_a_type_gets_its_own_instances(repo):
+    old = """\
+class List:
+    def __init__(self, *items):
+        self.items = items
+
+    def last(self):
+        return self.items[-1:]
+"""
+    tests = "from shop.orders import List\n\n\ndef test_list():\n    assert List(1, 2).items\n"
+    (found,) = messages(review(repo, old, tests, ("[-1:]", "[:1]")))
+    assert found.startswith("List(")
+
+
+def test_a_base_class_is_tried_without_what_the_tests_subclasses_add(repo):
+    old = """\
+class Item:
+    def label(self):
+        return self.name if hasattr(self, "name") else "item"
+
+
+class Tea(Item):
+    name = "tea"
+"""
+    tests = "from shop.orders import Tea\n\n\ndef test_label():\n    assert Tea().label() == 'tea'\n"
+    (found,) = messages(review(repo, old, tests, (' if hasattr(self, "name") else "item"', "")))
+    assert found.startswith("Item().label() was 'item', now AttributeError")

@@ -18,7 +18,7 @@ _NO_API = ("setup.py", "__main__.py", "conf.py", "noxfile.py")
 def api_changes(changes: Changes) -> Iterator[Finding]:
     for diff in changes.diffs:
         path = diff.change.old_path
-        if path and not path.endswith(_NO_API) and is_public(path.removesuffix(".py").replace("/", ".")):
+        if path and not path.endswith(_NO_API):
             found = list(_in_file(changes, diff, path))
             if len(found) > _MOST_A_FILE:
                 rest = found[_MOST_A_FILE - 1 :]
@@ -42,6 +42,12 @@ def _in_file(changes: Changes, diff: FileDiff, path: str) -> Iterator[tuple[str,
     subject = changes.subject
     old, new = changes.module(subject.base, path), changes.module(subject.result, path)
     before, after = _public_names(old, path), bound_in(new)
+    if not is_public(path.removesuffix(".py").replace("/", ".")):
+        # What leaves a private module may only have moved. If it is gone, the package's own diff says so.
+        offered = _offered_from(changes, path, old) & after.keys()
+        before = {name: node for name, node in before.items() if name.partition(".")[0] in offered}
+        if not before:
+            return
     if path not in subject.new_files:
         if names := [name for name in before if "." not in name]:
             moved = f", moved to {diff.path}" if diff.change.new_path else ""
@@ -68,6 +74,19 @@ def _in_file(changes: Changes, diff: FileDiff, path: str) -> Iterator[tuple[str,
         if later and version.name in before and (words := list(_signature_changes(version.node, later.node))):
             line = later.node.lineno if later.path == path else after[version.name].lineno
             yield key, line, f"`{version.name}`: {'; '.join(words)}"
+
+
+def _offered_from(changes: Changes, path: str, module: ast.Module) -> set[str]:
+    """The names of a private module that a public package above it imports for its users."""
+    parts, base = path.removesuffix(".py").removesuffix("/__init__").split("/"), changes.subject.base
+    found: set[str] = set()
+    for end in range(1, len(parts)):
+        package = "/".join([*parts[:end], "__init__.py"])
+        if package in base.entries and is_public(".".join(parts[:end])):
+            for _, _, node in statements(changes.module(base, package).body):
+                if isinstance(node, ast.ImportFrom) and (node.module or "").split(".")[-1] in parts[end:]:
+                    found.update(each.name for each in node.names if is_public(each.asname or each.name))
+    return (_exported(module) or set(bound_in(module))) if "*" in found else found
 
 
 def bound_in(module: ast.Module) -> dict[str, ast.stmt]:

@@ -134,11 +134,17 @@ def examples(
             plain({}),
         ]
     # The project may have a class of its own with a name such as Path.
-    known = [
-        *list(hints.usage.by_class.get(name, {}).values())[:3],
-        *_EXAMPLES.get(_SAME.get(name, name), ()),
-    ]
+    known = [*_in_tests(name, hints), *_EXAMPLES.get(_SAME.get(name, name), ())]
     return known or (_instances(name, hints, version, depth) if version else [])
+
+
+def _in_tests(name: str, hints: Hints) -> list[Value]:
+    return list(hints.usage.by_class.get(name, {}).values())[:3]
+
+
+def _receivers(owner: ast.ClassDef, hints: Hints, version: Version) -> list[Value]:
+    """A class that is called Tuple or Path is still the project's own."""
+    return _in_tests(owner.name, hints) or _instances(owner.name, hints, version, 0)
 
 
 def _instances(name: str, hints: Hints, version: Version, depth: int) -> list[Value]:
@@ -259,7 +265,7 @@ def invented_calls(function: Function, hints: Hints) -> list[Call]:
         callees = [holder if owner else Value("ref", (module, version.name))]
     else:
         is_unbound = decorators & {"staticmethod", "classmethod"}
-        receivers = [holder] if is_unbound else examples(owner.name, hints, version)
+        receivers = [holder] if is_unbound else _receivers(owner, hints, version)
         if node.name == "__post_init__":
             return [Call(receiver, is_unusual=True) for receiver in receivers if receiver.kind == "call"]
         callees = [Value("attr", node.name, (receiver,)) for receiver in receivers]
@@ -285,7 +291,7 @@ def uses(function: Function, hints: Hints) -> list[Call]:
     if function.is_in_both or not version.owner or not version.node.name.endswith("__"):
         return []
     found: list[Call] = []
-    for each in examples(version.owner.name, hints, version)[:4]:
+    for each in _receivers(version.owner, hints, version)[:4]:
         values = [
             made("builtins", name, each) for name in ("list", "dict", "len", "bool", "str", "repr", "format")
         ]

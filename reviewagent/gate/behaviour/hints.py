@@ -23,7 +23,7 @@ _TYPES = {"bytes", "str", "float", "bool", "tuple", "set", "dict", "Decimal", "d
 # Text at the edge of what these functions, and methods of `str`, do.
 _EDGE_CASES = {
     ("strip", "lstrip", "rstrip", "isspace"): ("\xa0", "\n", " "),
-    ("int", "float", "Decimal"): ("1", "-1", "1.5"),
+    ("int", "float", "Decimal"): ("1", "-1", "1.5", "inf"),
     ("splitlines",): ("\r", "\x0c"),
     ("isdigit", "isdecimal", "isnumeric"): ("²", "٣"),
     ("lower", "upper", "casefold", "title", "capitalize"): ("A", "ß"),
@@ -78,7 +78,7 @@ class Hints:
     # The variables and reads of which they, or the conditions before them, ask if there is a value at all.
     optional: set[str] = field(default_factory=set)
     asked_attributes: list[str] = field(default_factory=list)
-    # Those whose own values change. One may take a related class's place in a call.
+    # Those whose own values change, or that ask what they have. One may take a related class's place in a call.
     classes: list[Value] = field(default_factory=list)
     # By a name, the constants and module's values that those lines or their conditions compare it with.
     compared: dict[str, dict[Value, None]] = field(default_factory=dict)
@@ -112,12 +112,19 @@ def hints_for(
     hints.names = {last_name(node) for node in changed} | {
         n.arg for n in changed if isinstance(n, ast.arg | ast.keyword) and n.arg
     }
+    # An edited handler is about what its `try` calls.
+    tries = (n for n, _ in nodes if isinstance(n, ast.Try) and not set(n.handlers).isdisjoint(changed))
+    hints.names |= {name for node in tries for part in node.body[:3] for name in names_in(part)}
     # What a function looks for matters to a caller that starts or stops using it.
     borrowed = [n for f in functions for version in changes.called_by_one(f) for n in _code(version.node)]
     hints.asks_kind = not hints.names.isdisjoint(_ASKING)
     asking = (n for n in changed if isinstance(n, ast.Call) and last_name(n.func) in ("hasattr", "getattr"))
     hints.asked_attributes = [name for n in asking for name in _constants(n.args[1:2]) if is_name(str(name))]
     hints.classes = [Value("ref", (usage.modules[s.path], s.owner)) for s in settings if s.owner][:2]
+    if function and function.version.owner and hints.asked_attributes:
+        # The tests' subclasses may all have what a base class is careful not to count on.
+        version = function.version
+        hints.classes.append(Value("ref", (usage.modules[version.path], version.name.rpartition(".")[0])))
     hints.uses_class = not hints.names.isdisjoint(("type", "__class__", "cls"))
     being_called = {id(node.func) for node in changed if isinstance(node, ast.Call)}
     read = (node.attr for node in changed if isinstance(node, ast.Attribute) and id(node) not in being_called)

@@ -47,7 +47,7 @@ def _sight(trial: Trial) -> object:
 
 class Neighbours:
     def __init__(self, hints: Hints, chance: random.Random, starts: list[Call]) -> None:
-        self._hints, self._chance = hints, chance
+        self._hints, self._chance, self._starts = hints, chance, starts
         self._variants = Variants(hints)
         self._editor, self._texts_begun = TextEditor(hints, chance), 0
         self._parents: dict[Trial, _Parent] = {}
@@ -102,11 +102,20 @@ class Neighbours:
         """The first call on each way through the change gets the likeliest edits in order, not by chance."""
         way = (trial.marks, trial.old.ending, self._hints.named_in(trial.call) if trial.test else ())
         if trial.marks and way not in self._thorough:
-            streams = [self._parent(trial).observed]
-            streams += [self._of_named_arguments(trial)] * (not trial.call.is_unusual)
+            streams = [self._parent(trial).observed, self._with_compared(trial)]
+            streams += [self._of_named_arguments(trial)] * (
+                not trial.call.is_unusual or trial.call in self._starts
+            )
             self._thorough[way] = islice(in_turns(streams), _MOST_OBSERVED)
         if (failing := with_error_in_block(trial)) and len(self._failing) < _MOST_FAILING:
             self._failing.append(failing)
+
+    def _with_compared(self, trial: Trial) -> Iterator[Call]:
+        """With what the changed lines compare with, under whatever name, in each role in which a test gives it."""
+        compared = dict.fromkeys(value for values in self._hints.compared.values() for value in values)
+        for slot in self._parent(trial).slots:
+            own = (value for value in compared if value in self._donors.get(slot.role, ()))
+            yield from (varied(trial.call, slot, Variant(value, True)) for value in own)
 
     def _of_named_arguments(self, trial: Trial) -> Iterator[Call]:
         """With a value of another type for each argument that the changed lines name or ask about."""

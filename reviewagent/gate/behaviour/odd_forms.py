@@ -16,6 +16,10 @@ def with_attribute(name: str) -> Value:
     return made("types", "SimpleNamespace").with_keyword(name, plain(True))
 
 
+def wrapped(function: Value) -> Value:
+    return made("functools", "update_wrapper", Value("source", "(lambda *given, **named: None)"), function)
+
+
 def _of_subclass(value: Value, base: str) -> Value:
     return Value("call", None, (subclass(Value("source", base)), value), ("value",))
 
@@ -41,7 +45,6 @@ def odd_forms(value: Value) -> Iterator[Value]:
     elif value.kind in ("ref", "code") or (
         value.kind == "live" and value.data[1] in ("function", "method", "Mock")
     ):
-        yield made("functools", "partial", value)
-        yield made("functools", "update_wrapper", Value("source", "(lambda *given, **named: None)"), value)
+        yield from (made("functools", "partial", value), wrapped(value))
     if kind is not type(None):
         yield from (plain([value]), plain(([value],)))

@@ -137,7 +137,8 @@ def _contrast(trial: Trial, key: str) -> tuple[str, str, str]:
     old, new = trial.old, trial.new
     if key == MESSAGE or old.ending != new.ending:
         return "", _ending(old), _ending(new)
-    was, now = (fact(one, other, key) or "nothing" for one, other in ((old, new), (new, old)))
+    absent = "as before" if key.startswith(("<logger ", "<variable ", "<current ")) else "nothing"
+    was, now = (fact(one, other, key) or absent for one, other in ((old, new), (new, old)))
     if key == MANNER:
         return "", _MANNERS.get(was, was), _MANNERS.get(now, now)
     subject = (

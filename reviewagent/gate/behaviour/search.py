@@ -118,8 +118,9 @@ class Search:
     def _set_keys(self, trial: Trial) -> None:
         call = trial.call
         keys = differing(trial.old, trial.new, is_unusual=call.is_unusual, ignored=self._noise.of(trial))
-        # What a helper keeps to itself matters only as far as its callers show it.
-        is_hidden = not trial.is_public and all("._" in key and self._is_its_own(call, key) for key in keys)
+        # What a helper keeps to itself matters only as far as its callers show it. After an error they show nothing.
+        is_shown = trial.is_public or bool(call.supposed and call.supposed.data.usual is None)
+        is_hidden = not is_shown and all("._" in key and self._is_its_own(call, key) for key in keys)
         trial.set_keys(keys if keys and not is_hidden and self._is_fair(trial) else [])
 
     def _is_fair(self, trial: Trial) -> bool:

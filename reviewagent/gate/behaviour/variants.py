@@ -9,7 +9,7 @@ from itertools import combinations, islice
 
 from reviewagent.gate.behaviour.examples import FUNCTIONS, examples
 from reviewagent.gate.behaviour.hints import Hints
-from reviewagent.gate.behaviour.odd_forms import odd_forms, subclass, with_attribute
+from reviewagent.gate.behaviour.odd_forms import odd_forms, subclass, with_attribute, wrapped
 from reviewagent.gate.behaviour.slots import Slot, Variant, fewer_steps
 from reviewagent.gate.behaviour.texts import (
     LONG,
@@ -305,7 +305,7 @@ class Variants:
         if value.kind == "live" and value.data[1] in ("int", "float", "str", "datetime"):
             yield from (Variant(each, True) for each in self._of_type(value.data[1]))
         # One odd object in a call is enough.
-        is_plain = call.root.kind == "steps" or not call.is_unusual
+        is_plain = call.root.kind == "steps" or not any(part.kind == "code" for part in call.parts)
         if hints.asks_kind and is_plain and (slot.name in hints.names or type_of(value) != "None"):
             yield from (Variant(with_attribute(name), True) for name in hints.asked_attributes[:2])
             yield from (Variant(each, True) for each in odd_forms(value))
@@ -322,8 +322,9 @@ class Variants:
         )
         if value.kind == "plain" and not slot.is_argument:
             yield Variant(plain([value]), True)
-        if value.kind == "live" and value.data[1] == "function" and slot.is_argument:
-            yield from (Variant(each, True) for each in FUNCTIONS)
+        is_inspected = "inspect" in hints.names and slot.name in hints.names
+        if slot.is_argument and (is_inspected or (value.kind == "live" and value.data[1] == "function")):
+            yield from (Variant(each, True) for each in (*FUNCTIONS, wrapped(FUNCTIONS[4])))
         if type_of(value) == "None" and len(usual) == 1:
             yield from (
                 Variant(plain(each), True)

@@ -15,6 +15,7 @@ import zlib
 from typing import Any, Callable
 
 from .describe import tidy
+from .loggers import Loggers
 from .tracing import project_path
 
 _MOST_TEXT, _LARGEST_KEPT = 4000, 2**22
@@ -103,6 +104,7 @@ class Effects:
         self._monotonic = time.monotonic()
         sys.addaudithook(self._on_event)
         self._watch_variables()
+        self._loggers = Loggers()
 
     def _watch_variables(self) -> None:
         """Those that the project asks for, whose names may come from the call's arguments."""
@@ -185,12 +187,14 @@ class Effects:
         self._environment, self._folder = {}, None
         if not self._has_own_clock:  # as when the test has frozen it
             time.time, time.monotonic = Clock(self._now), Clock(self._monotonic)
+        self._loggers.begin()
         self.is_on = True
 
     def end(self) -> dict[str, str]:
         """Files are put back as they were, so that the next call finds what this one found."""
         self.is_on = False
         facts = {f"<{kind}>": tidy("; ".join(notes)) for kind, notes in self._notes.items()}
+        facts.update(self._loggers.end())
         for title, stream in self._streams.items():
             if stream.data:
                 facts[f"<{title}>"] = tidy(repr(stream.data.decode(errors="replace")))
