@@ -186,3 +186,28 @@ class Tea(Item):
     tests = "from shop.orders import Tea\n\n\ndef test_label():\n    assert Tea().label() == 'tea'\n"
     (found,) = messages(review(repo, old, tests, (' if hasattr(self, "name") else "item"', "")))
     assert found.startswith("Item().label() was 'item', now AttributeError")
+
+
+def test_a_property_that_a_call_makes_is_read(repo):
+    old = """\
+def _option(name, default):
+    return property(lambda self: self.options.get(name, default))
+
+
+class Order:
+    is_gift = _option("gift", False)
+
+    def __init__(self, **options):
+        self.options = options
+"""
+    tests = "from shop.orders import Order\n\n\ndef test_order():\n    assert Order(size=2).options\n"
+    found = messages(review(repo, old, tests, ("False", "None")))
+    assert "Order().is_gift was False, now None" in found
+
+
+def test_an_entry_far_into_a_large_dict_is_varied_if_the_code_asks_for_it(repo):
+    old = "def port(request):\n    return request['HOST'].rsplit(':', 1)[-1]\n"
+    request = {**dict.fromkeys("abcdefghij", 0), "HOST": "shop:80", "z": 0}
+    tests = f"from shop.orders import port\n\n\ndef test_port():\n    assert port({request}) == '80'\n"
+    (found,) = messages(review(repo, old, tests, ("rsplit", "split")))
+    assert re.match(r"port\(\{'HOST': '.*:.*:.*'\}\) was ", found)

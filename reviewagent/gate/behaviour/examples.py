@@ -11,8 +11,17 @@ import re
 from collections.abc import Iterator
 
 from reviewagent.gate.behaviour.api import parameters
-from reviewagent.gate.behaviour.definitions import CONSTRUCTORS, Definition, Function, Version, statements
+from reviewagent.gate.behaviour.definitions import (
+    CONSTRUCTORS,
+    Definition,
+    Function,
+    Setting,
+    Version,
+    is_public,
+    statements,
+)
 from reviewagent.gate.behaviour.hints import Hints
+from reviewagent.gate.behaviour.reads import BUILT_IN_NAMES
 from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.usage import Signature
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, made, plain
@@ -305,6 +314,21 @@ def uses(function: Function, hints: Hints) -> list[Call]:
         values.append(Value("call", None, (Value("source", "(lambda it: len({it, it}))"), each), ("value",)))
         found += (Call(value, is_unusual=True) for value in values)
     return found
+
+
+def readings(settings: list[Setting], hints: Hints) -> list[Call]:
+    """A class's attribute that a call makes may be a property, which shows only when it is read from an object."""
+    return [
+        Call(Value("get", None, (Value("attr", setting.name, (each,)),)), is_unusual=True)
+        for setting in settings
+        if setting.owner and is_public(setting.name) and all(map(_is_made, (setting.old, setting.new)))
+        for each in _in_tests(setting.owner.rpartition(".")[2], hints)
+    ]
+
+
+def _is_made(assignments: ast.Module) -> bool:
+    callees = (getattr(getattr(node, "value", None), "func", None) for node in assignments.body)
+    return any(node and last_name(node) not in BUILT_IN_NAMES - {"property"} for node in callees)
 
 
 def _documented(model: Value, version: Version) -> Iterator[Value]:

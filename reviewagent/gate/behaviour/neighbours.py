@@ -171,7 +171,8 @@ class Neighbours:
 
     def _parent(self, trial: Trial) -> _Parent:
         if trial not in self._parents:
-            parts, words = slots(trial.call.open_part), {*trial.old.words, *trial.new.words}
+            parts = slots(trial.call.open_part, {*self._hints.texts, *trial.old.values, *trial.new.values})
+            words = {*trial.old.words, *trial.new.words}
             weights = [self._weight(slot, words) for slot in parts]
             self._parents[trial] = _Parent(
                 parts, weights, self._of_surroundings(trial), near_observed(trial, parts, self._hints)

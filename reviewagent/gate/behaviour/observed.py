@@ -24,7 +24,8 @@ def near_observed(trial: Trial, slots: list[Slot], hints: Hints) -> Iterator[Cal
         holders = ((span, [slot for slot in texts if span in as_text(slot.value.data)]) for span in spans)
         return [(span, own) for span, own in holders if own][:_MOST_SPANS]
 
-    spans = placed(sorted((each for each in seen if isinstance(each, str)), key=len, reverse=True))
+    # The code's own constants come last: they are mostly keys, and it is their values that matter.
+    spans = placed(sorted((s for s in seen if isinstance(s, str)), key=lambda s: (s in hints.texts, -len(s))))
     named = placed(hints.named_in(call)) if trial.marks else []
     around = (_around(call, span, slot) for span, own in (*named, *spans) for slot in own[:2])
     numbers = [each for each in seen if not isinstance(each, str)]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, plain
 
 _FIXED_KINDS = ("attr", "get", "item", "it", "pair", "source", "code", "seen", "assign", "file", "supposed")
+_MOST_ITEMS = 60
 
 
 class Slot(NamedTuple):
@@ -35,7 +36,8 @@ class Variant(NamedTuple):
     is_unusual: bool = False
 
 
-def slots(root: Value) -> list[Slot]:
+def slots(root: Value, wanted: Collection[object] = ()) -> list[Slot]:
+    """Of a long collection, only the first items, the last, and those whose key or value is `wanted`."""
     if root.kind == "supposed" and root.data.usual is None:
         return []
     found, waiting = [], [Slot((), root, "", False, None, root.kind == "steps" and "steps")]
@@ -52,7 +54,13 @@ def slots(root: Value) -> list[Slot]:
                 waiting.append(
                     Slot(place, child, name, True, value.data if value.kind == "call" else None, name)
                 )
-            elif at < (30 if value.kind in ("steps", "code") else 6) or at == first - 1:
+            elif (
+                at < (30 if value.kind in ("steps", "code") else 6)
+                or at == first - 1
+                or (
+                    at < _MOST_ITEMS and any(_is_among(part, wanted) for part in (child, *child.children[:2]))
+                )
+            ):
                 role = (
                     (slot.name, at)
                     if value.kind == "pair"
@@ -64,6 +72,10 @@ def slots(root: Value) -> list[Slot]:
                 entry = key.data if key and key.kind == "plain" and type(key.data) is str else None
                 waiting.append(Slot(place, child, entry or slot.name, False, None, role, bool(entry)))
     return found
+
+
+def _is_among(value: Value, texts: Collection[object]) -> bool:
+    return value.kind == "plain" and type(value.data) is str and value.data in texts
 
 
 def value_at(root: Value, place: tuple[int, ...]) -> Value:

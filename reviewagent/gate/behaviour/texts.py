@@ -66,7 +66,9 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
         before, after = "".join(pieces[:at]), "".join(pieces[at + 1 :])
         yield from (before + after, before + pieces[at] * 2 + after, before)
         if pieces[at].isdigit():
-            yield from (before + numeral + after for numeral in (*_NUMERALS[:4], _NUMERALS[-1]))
+            yield from (
+                before + numeral + after for numeral in (*_NUMERALS[:4], f"0{pieces[at]}", _NUMERALS[-1])
+            )
     yield from (text + sign for sign in _SIGNS[:14])
     yield from (variant for hostile in _HOSTILE for variant in (hostile + text, text + hostile))
     yield from (text[:middle] + letter + text[middle:] for letter in _LETTERS)
@@ -143,6 +145,8 @@ class TextEditor:
             if tokens and chance.random() < 0.7
             else self._token([])
         )
+        if token.isalpha() and chance.random() < 0.25:  # a lexer tells words apart by what follows them
+            token += chance.choice("(((.[=:")
         inside = chance.randint(start, end)
         start, end = chance.choice(((start, end), (start, end), (start, start), (end, end), (inside, inside)))
         return text[:start] + token + text[end:]
@@ -209,7 +213,11 @@ class TextEditor:
                 pieces.insert(at, token)
             case 1:
                 is_number = "".join(pieces[at : at + 1]).isdigit() and chance.random() < 0.6
-                numerals = [*_NUMERALS, *map(str, self._hints.numbers)]
+                numerals = [
+                    *_NUMERALS,
+                    *map(str, self._hints.numbers),
+                    *[f"0{''.join(pieces[at : at + 1])}"] * 3,
+                ]
                 pieces[at : at + 1] = [chance.choice(numerals) if is_number else token]
             case 2:
                 del pieces[at:end]
