@@ -41,7 +41,10 @@ def odd_forms(value: Value) -> Iterator[Value]:
     elif value.kind == "dict":
         yield from (made("types", "MappingProxyType", value), made("collections", "OrderedDict", value))
     elif value.kind in ("list", "tuple", "set"):
-        yield from (made("builtins", "frozenset", value), _of_subclass(value, value.kind))
+        # Other objects may hash by their address, and so come in an order of each tree's own.
+        if all(item.kind == "plain" and item.data is not None for item in value.children):
+            yield made("builtins", "frozenset", value)
+        yield _of_subclass(value, value.kind)
     elif value.kind in ("ref", "code") or (
         value.kind == "live" and value.data[1] in ("function", "method", "Mock")
     ):

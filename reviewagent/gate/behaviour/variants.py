@@ -362,6 +362,8 @@ def _converted(value: Value) -> Iterator[Value]:
         yield made("builtins", "iter", value)
         if value.children and all(len(item.children) == 2 for item in value.children):
             yield made("builtins", "dict", value)
+    elif value.kind == "live" and value.data[1] in ("list", "tuple"):
+        yield made("builtins", "iter", value)
     elif value.kind == "dict":
         yield Value("list", None, tuple(pair._replace(kind="tuple") for pair in value.children))
     elif value.kind == "plain" and type(data) is str:
