@@ -211,3 +211,18 @@ def test_an_entry_far_into_a_large_dict_is_varied_if_the_code_asks_for_it(repo):
     tests = f"from shop.orders import port\n\n\ndef test_port():\n    assert port({request}) == '80'\n"
     (found,) = messages(review(repo, old, tests, ("rsplit", "split")))
     assert re.match(r"port\(\{'HOST': '.*:.*:.*'\}\) was ", found)
+
+
+def test_a_class_with_a_static_method_is_not_taken_for_that_methods_argument(repo):
+    old = """\
+class Label:
+    def __init__(self, text: str, suffix: str = ""):
+        self.text = f"{self.clean(text)}{suffix}"
+
+    @staticmethod
+    def clean(text):
+        return text.strip()
+"""
+    tests = "from shop.orders import Label\n\n\ndef test_label():\n    assert Label.clean(Label(' a').text)\n"
+    edit = ('f"{self.clean(text)}{suffix}"', "self.clean(text) + suffix")
+    assert messages(review(repo, old, tests, edit), "new-crash") == []

@@ -13,6 +13,10 @@ from .encode import is_test_file
 _MOST_FACTS = 150
 
 
+class _Caught(types.SimpleNamespace):
+    """What `pytest.raises` or `assertRaises` would give the test."""
+
+
 class Steps:
     def __init__(self, live: dict[str, Any], names: dict[str, Any]) -> None:
         self.facts: dict[str, str] = {}
@@ -30,7 +34,9 @@ class Steps:
     def look_at_variables(self) -> None:
         """What the test has made, as far as a caller may read it."""
         for name, value in list(self.names.items()):
-            is_made = self._given.get(name, self) is not value and name[0] != "_"
+            is_made = (
+                self._given.get(name, self) is not value and name[0] != "_" and type(value) is not _Caught
+            )
             if is_made and name not in self.facts and len(self.facts) < _MOST_FACTS and not callable(value):
                 self.facts.update(item for item in describe(name, value).items() if "._" not in item[0])
 
@@ -46,7 +52,7 @@ class Steps:
     @contextlib.contextmanager
     def _caught(self) -> Iterator[Any]:
         """In place of `pytest.raises` and `assertRaises`. Python's own errors are alike, as they are for a call."""
-        info = types.SimpleNamespace(match=lambda _pattern: True)
+        info = _Caught(match=lambda _pattern: True)
         try:
             yield info
         except Exception as error:

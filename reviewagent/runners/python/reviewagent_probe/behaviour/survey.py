@@ -146,7 +146,8 @@ class Survey:
             "is_for_subclass": code.co_name == "__init__"
             and callee.style == "method"
             and not callee.is_reached_from(first),
-            "classes": [kind.__name__ for kind in type(first).__mro__[:-1]],
+            # A static method's first argument is not what it is called on.
+            "classes": [kind.__name__ for kind in type(first).__mro__[:-1] if callee.style != "static"],
             "attributes": settable(first, 20) if not self._depth else {},
         }
 
