@@ -226,3 +226,22 @@ class Label:
     tests = "from shop.orders import Label\n\n\ndef test_label():\n    assert Label.clean(Label(' a').text)\n"
     edit = ('f"{self.clean(text)}{suffix}"', "self.clean(text) + suffix")
     assert messages(review(repo, old, tests, edit), "new-crash") == []
+
+
+def test_the_order_of_a_set_of_objects_is_no_difference(repo):
+    old = """\
+class Tax:
+    def __init__(self, name):
+        self.name = name
+
+
+TAXES = [Tax(name) for name in "abcdef"]
+
+
+def label(one: int, other: int):
+    taxes = {TAXES[one], TAXES[other]}
+    return "+".join(tax.name for tax in taxes)
+"""
+    tests = "from shop.orders import label\n\n\ndef test_label():\n    assert len(label(0, 1)) == 3\n"
+    edits = [("TAXES = ", "_SPARE = Tax('')\nTAXES = "), ("tax.name for tax", "each.name for each")]
+    assert messages(review(repo, old, tests, *edits)) == []

@@ -83,9 +83,9 @@ class Comparer:
     def _open(self, with_tests: bool, hash_seed: int = 0) -> Pair:
         return Pair(self._sides, self._changes, self._monitor, with_tests=with_tests, hash_seed=hash_seed)
 
-    def _open_afresh(self, with_tests: bool) -> Pair:
+    def _open_afresh(self, with_tests: bool, hash_seed: int) -> Pair:
         """With another order in sets, so that a result which depends on it shows as unsteady."""
-        return self._open(with_tests and self._has_tests, hash_seed=1)
+        return self._open(with_tests and self._has_tests, hash_seed)
 
     def _live_pair(self) -> Pair:
         """A test that ends its process costs one start."""

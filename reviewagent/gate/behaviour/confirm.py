@@ -12,6 +12,7 @@ from reviewagent.gate.behaviour.outcomes import Outcome, differing, varying
 from reviewagent.gate.behaviour.session import USUAL_LIMIT, Pair
 
 _MOST_A_FUNCTION, _MOST_CAUSES = 3, 20
+_MORE_SEEDS = range(2, 6)
 # What a call gets before it counts as hung, where the other tree needs a small part of it.
 _HANG_LIMIT, _HANG_SECONDS = 1_500_000, 2.0
 
@@ -24,8 +25,8 @@ class Confirmed:
     stands_alone: bool
 
 
-def confirm(found: list[Cause], open_pair: Callable[[bool], Pair], depth: int) -> list[Confirmed]:
-    """`open_pair` is told whether the tests are needed."""
+def confirm(found: list[Cause], open_pair: Callable[[bool, int], Pair], depth: int) -> list[Confirmed]:
+    """`open_pair` is told whether the tests are needed, and the seed for hashes and addresses."""
     turns: dict[object, int] = {}
     order = {}
     for cause in found:
@@ -48,7 +49,7 @@ def confirm(found: list[Cause], open_pair: Callable[[bool], Pair], depth: int) -
         ]
         if not tasks:
             continue
-        with open_pair(with_tests) as pair:
+        with open_pair(with_tests, 1) as pair:
             pair.start()
             for site, group in groupby(tasks, lambda task: task[1].site):
                 own = [task for task in group if task[0] in waiting]
@@ -57,12 +58,32 @@ def confirm(found: list[Cause], open_pair: Callable[[bool], Pair], depth: int) -
                         if cause in waiting and (again := _again(pair, trial, unsteady)):
                             waiting.remove(cause)
                             done.append(Confirmed(cause, again, not with_tests))
+    done = _in_any_order(done, open_pair)
     done.sort(key=lambda each: (order[id(each.cause)], found.index(each.cause)))
     return [
         each
         for at, each in enumerate(done)
         if sum(o.cause.function is each.cause.function for o in done[:at]) < _MOST_A_FUNCTION
     ]
+
+
+def _in_any_order(done: list[Confirmed], open_pair: Callable[[bool, int], Pair]) -> list[Confirmed]:
+    """A small set of objects often has the same order in two processes, so its calls are made in more."""
+    for seed in _MORE_SEEDS:
+        if not (unsure := [each for each in done if _may_go_by_order(each.trial)]):
+            break
+        with open_pair(not all(each.stands_alone for each in unsure), seed) as pair:
+            pair.start()
+            for each in unsure:
+                with pair.at(each.trial.site) as is_there:
+                    if is_there and not _again(pair, each.trial, set()):
+                        done = [other for other in done if other is not each]
+    return done
+
+
+def _may_go_by_order(trial: Trial) -> bool:
+    was, now = ("".join(each.facts.values()) + each.message for each in (trial.old, trial.new))
+    return trial.old.has_set or trial.new.has_set or (was != now and sorted(was) == sorted(now))
 
 
 def _again(pair: Pair, trial: Trial, unsteady: set[Trial]) -> Trial | None:

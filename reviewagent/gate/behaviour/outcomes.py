@@ -57,6 +57,8 @@ class Outcome:
     # What it is charged, and how much of that was the call's own work.
     cost: float = 0.0
     steps: float = 0.0
+    # Its result or an argument holds a set of objects. Known only of a call that is made apart.
+    has_set: bool = False
 
     @property
     def ending(self) -> str:
@@ -98,6 +100,7 @@ def read_outcome(record: dict[str, Any], changes: Changes, *, new: bool) -> Outc
         tuple(_reads(record)),
         record["cost"],
         record.get("steps", 0),
+        bool(record.get("has_set")),
     )
 
 

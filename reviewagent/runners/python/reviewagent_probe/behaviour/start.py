@@ -7,7 +7,7 @@ import time
 
 from .. import import_path
 from ..channel import request
-from . import chance, points, reads
+from . import addresses, chance, points, reads
 from .effects import Sleep
 from .server import serve
 from .tracing import Tracer
@@ -24,6 +24,7 @@ def attach(runner: str, arguments: list[str]) -> list[str]:
     reads.pass_through()
     points.install()
     chance.install()
+    addresses.shift(hash(__name__))  # which goes by the seed for hashes
     if runner == "pytest":
         from . import for_pytest
 

@@ -19,7 +19,7 @@ from types import CodeType
 from typing import Any, Callable, NoReturn
 
 from ..channel import request
-from . import chance, reads
+from . import addresses, chance, reads
 from .callee import lookup
 from .describe import MOST_FACTS, describe, describe_result, tidy
 from .effects import Effects
@@ -116,8 +116,8 @@ class Worker:
         for descriptor in (0, 1, 2):
             os.dup2(nothing, descriptor)
         gc.disable()  # or finalisers would run at moments that differ
-        # So that objects get other addresses in each turn, and a result that shows one is seen to vary.
-        self._padding = [[bytes(size) for size in range(0, 512, 8)] for _ in range(40 * order["seed"])]
+        if order["seed"]:
+            addresses.shift(order["seed"])  # a result that shows one is then seen to vary
         _set_limits()
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         signal.signal(signal.SIGALRM, self._end_if_idle)
@@ -227,6 +227,7 @@ class Worker:
             if after.get(path) != before.get(path)
         }
         outcome["is_large"] = max(len(after), len(outcome["facts"])) >= MOST_FACTS
+        outcome["has_set"] = self._order["apart"] and addresses.holds_set_of_objects(names.values())
         outcome["facts"].update({**changed, **self._effects.end()})
         outcome.setdefault("before", {}).update({path: before[path] for path in changed if path in before})
         while self._undo:
@@ -288,6 +289,7 @@ class Worker:
                 else failure(error, may_not_fit=call["has_signature"])
             )
         self._tracer.stop()
+        names["result"] = result
         claims = shared({**{name: names[name] for name, _ in call["given"]}, "result": result})
         facts = describe_result(result, in_full=call["in_full"])
         return {
@@ -320,6 +322,7 @@ class Worker:
             steps.look_into_helpers(error)
         self._tracer.stop()
         steps.look_at_variables()
+        names["result"] = [steps.names.get(name) for name in code.co_names]
         return {"kind": "returned", "facts": steps.facts}
 
 
