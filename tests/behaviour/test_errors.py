@@ -1,10 +1,9 @@
 """What is left behind after an error, which tests seldom look at."""
 
 import pytest
-from support.behaviour import edited, messages, run_pytest
+from support.behaviour import CODE, edited, messages, review, run_pytest
 
 pytestmark = pytest.mark.checks("behaviour")
-CODE, TESTS = "src/shop/orders.py", "tests/test_orders.py"
 TILL = """\
 import contextlib
 import threading
@@ -70,10 +69,6 @@ def test_count():
         assert till.count() == 0
 """
 LOCKED = "with self._lock:\n            return self._total()"
-
-
-def review(repo, old, tests, *edits):
-    return repo.commit({CODE: old, TESTS: tests}).review({CODE: edited(old, *edits)})
 
 
 def test_tidying_up_that_an_error_now_skips_is_shown(repo):

@@ -4,16 +4,11 @@ import ast
 import re
 
 import pytest
-from support.behaviour import edited, messages, run_pytest
+from support.behaviour import CODE, edited, messages, review, run_pytest
 
 from reviewagent.gate.behaviour.definitions import bound_names
 
 pytestmark = pytest.mark.checks("behaviour")
-CODE, TESTS = "src/shop/orders.py", "tests/test_orders.py"
-
-
-def review(repo, old, tests, *edits):
-    return repo.commit({CODE: old, TESTS: tests}).review({CODE: edited(old, *edits)})
 
 
 def test_a_copy_that_is_no_longer_made_is_shown(repo):

@@ -3,14 +3,9 @@
 import re
 
 import pytest
-from support.behaviour import edited, messages, row, run_pytest
+from support.behaviour import CODE, edited, messages, review, row, run_pytest
 
 pytestmark = pytest.mark.checks("behaviour")
-CODE, TESTS = "src/shop/orders.py", "tests/test_orders.py"
-
-
-def review(repo, old, tests, *edits):
-    return repo.commit({CODE: old, TESTS: tests}).review({CODE: edited(old, *edits)})
 
 
 def one_with(candidate, text):

@@ -1,14 +1,9 @@
 """A test's own steps, when varied, must run as they do in the test."""
 
 import pytest
-from support.behaviour import edited, messages
+from support.behaviour import messages, review
 
 pytestmark = pytest.mark.checks("behaviour")
-CODE, TESTS = "src/shop/orders.py", "tests/test_orders.py"
-
-
-def review(repo, old, tests, *edits):
-    return repo.commit({CODE: old, TESTS: tests}).review({CODE: edited(old, *edits)})
 
 
 @pytest.mark.parametrize("is_text", [False, True])

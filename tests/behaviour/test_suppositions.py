@@ -3,14 +3,9 @@
 import re
 
 import pytest
-from support.behaviour import edited, messages, row
+from support.behaviour import messages, review, row
 
 pytestmark = pytest.mark.checks("behaviour")
-CODE, TESTS = "src/shop/orders.py", "tests/test_orders.py"
-
-
-def review(repo, old, tests, *edits):
-    return repo.commit({CODE: old, TESTS: tests}).review({CODE: edited(old, *edits)})
 
 
 def test_an_attribute_a_result_or_an_error_is_supposed_and_never_blocks(repo):

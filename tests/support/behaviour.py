@@ -2,12 +2,18 @@
 
 import subprocess
 
+CODE, TESTS = "src/shop/orders.py", "tests/test_orders.py"
+
 
 def edited(text, *pairs):
     for old, new in pairs:
         assert old in text
         text = text.replace(old, new)
     return text
+
+
+def review(repo, old, tests, *edits):
+    return repo.commit({CODE: old, TESTS: tests}).review({CODE: edited(old, *edits)})
 
 
 def row(candidate):

@@ -220,11 +220,11 @@ class Changes:
 
     def called_by_one(self, function: Function) -> list[Version]:
         """The unchanged functions of the project that only one of its versions calls, going by their names."""
-        old, new = (_called_in(v.node) if v else set() for v in (function.old, function.new))
-        names = (old ^ new) - {called_as(f.version) for f in self.functions if f.is_edited} - BUILT_IN_NAMES
-        if not (names and function.is_in_both and function.is_edited):
+        if not (function.old and function.new and function.is_edited):
             return []
         if function not in self._called_by_one:
+            edited = {called_as(f.version) for f in self.functions if f.is_edited}
+            names = (_called_in(function.old.node) ^ _called_in(function.new.node)) - edited - BUILT_IN_NAMES
             paths = self._files_naming({f"def {name}" for name in names})[:_MOST_BORROWED]
             found = (v for p in paths for v in versions(p, self.module(self.subject.result, p)).values())
             self._called_by_one[function] = [v for v in found if v.node.name in names][:_MOST_BORROWED]

@@ -33,7 +33,7 @@ def near_observed(trial: Trial, slots: list[Slot], hints: Hints) -> Iterator[Cal
         [
             in_turns(around),
             *(_with_span(call, span, own, hints) for span, own in spans),
-            in_turns(_in_other_case(call, span) for span, _ in named),
+            (_in_other_case(call, span) for span, _ in named),
             _with_numbers(call, slots, numbers),
         ]
     )
@@ -78,8 +78,8 @@ def _with_span(call: Call, span: str, holders: list[Slot], hints: Hints) -> Iter
             yield call.with_open_part(with_texts(call.open_part, lambda each: each.replace(span, new)))  # noqa: B023
 
 
-def _in_other_case(call: Call, span: str) -> Iterator[Call]:
-    yield call.with_open_part(with_texts(call.open_part, lambda text: text.replace(span, span.swapcase())))
+def _in_other_case(call: Call, span: str) -> Call:
+    return call.with_open_part(with_texts(call.open_part, lambda text: text.replace(span, span.swapcase())))
 
 
 def _with_numbers(call: Call, slots: list[Slot], numbers: list[float]) -> Iterator[Call]:

@@ -28,7 +28,7 @@ class Slot(NamedTuple):
 
     @property
     def is_text(self) -> bool:
-        return self.value.kind == "plain" and type(self.value.data) is str
+        return _is_text(self.value)
 
 
 class Variant(NamedTuple):
@@ -57,9 +57,7 @@ def slots(root: Value, wanted: Collection[object] = ()) -> list[Slot]:
             elif (
                 at < (30 if value.kind in ("steps", "code") else 6)
                 or at == first - 1
-                or (
-                    at < _MOST_ITEMS and any(_is_among(part, wanted) for part in (child, *child.children[:2]))
-                )
+                or (wanted and at < _MOST_ITEMS and _holds_any(child, wanted))
             ):
                 role = (
                     (slot.name, at)
@@ -69,13 +67,17 @@ def slots(root: Value, wanted: Collection[object] = ()) -> list[Slot]:
                     else None
                 )
                 key = value.children[0] if value.kind == "pair" and at else None
-                entry = key.data if key and key.kind == "plain" and type(key.data) is str else None
+                entry = key.data if key and _is_text(key) else None
                 waiting.append(Slot(place, child, entry or slot.name, False, None, role, bool(entry)))
     return found
 
 
-def _is_among(value: Value, texts: Collection[object]) -> bool:
-    return value.kind == "plain" and type(value.data) is str and value.data in texts
+def _is_text(value: Value) -> bool:
+    return value.kind == "plain" and type(value.data) is str
+
+
+def _holds_any(item: Value, texts: Collection[object]) -> bool:
+    return any(_is_text(part) and part.data in texts for part in (item, *item.children[:2]))
 
 
 def value_at(root: Value, place: tuple[int, ...]) -> Value:
