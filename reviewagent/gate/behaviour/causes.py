@@ -40,6 +40,8 @@ class Trial:
     test: str | None = None
     # Callers outside the project's own code can make it.
     is_public: bool = True
+    # What differed inside, though it may not show: lines that only one tree passed, and private state.
+    parting: frozenset[object] = frozenset()
 
     def set_keys(self, keys: list[str]) -> None:
         self.keys = keys
@@ -194,5 +196,9 @@ def causes(trials: list[Trial], pinned: list[Trial], changes: Changes) -> tuple[
         ):
             own[0].trials += group[:1]
         else:
-            found.append(Cause(function, mark, group[:2], min(group, key=order.__getitem__)))
+            # If what the best one shows is noise, another function's call is the likelier to show more.
+            rest = sorted(
+                group[1:], key=lambda t: t.site != best.site or t.call.root.data == best.call.root.data
+            )
+            found.append(Cause(function, mark, [best, *rest[:1]], min(group, key=order.__getitem__)))
     return found, len({(blame.place(trial)[0], trial.endings) for trial in pinned})

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
+from reviewagent.gate.behaviour.callees import Callees, callees
 from reviewagent.gate.behaviour.definitions import (
     Definition,
     Function,
@@ -21,14 +22,14 @@ from reviewagent.gate.behaviour.definitions import (
     statements,
     versions,
 )
-from reviewagent.gate.behaviour.reads import BUILT_IN_NAMES, Read, reads_in
+from reviewagent.gate.behaviour.reads import Read, reads_in
 from reviewagent.gate.behaviour.values import Supposed
 from reviewagent.gate.subject import Subject
 from reviewagent.git.diff import Line
 from reviewagent.git.objects import Tree
 from reviewagent.syntax import first_line, last_name
 
-_MOST_FILES_READ, _MOST_USERS, _MOST_BORROWED = 12, 30, 3
+_MOST_FILES_READ, _MOST_USERS, _MOST_CALLEES_FILES = 12, 30, 3
 # A value is followed from its own file through one other to its users.
 _MOST_HOPS = 2
 # A point is a place in the code that a call passed: the probe packs its file, line and a count into one number.
@@ -92,7 +93,7 @@ class Changes:
         self._numbers = {path: number for number, path in enumerate(paths)}
         self._owners: dict[tuple[bool, int], Function | None] = {}
         self._has_new_job: dict[Function, bool] = {}
-        self._called_by_one: dict[Function, list[Version]] = {}
+        self._callees: dict[Function, Callees] = {}
         self._is_changed: dict[tuple[bool, int], bool] = {}
 
     def module(self, tree: Tree, path: str) -> ast.Module:
@@ -218,17 +219,18 @@ class Changes:
             names = set(map(called_as, layer))
         return list(found.items())
 
-    def called_by_one(self, function: Function) -> list[Version]:
-        """The unchanged functions of the project that only one of its versions calls, going by their names."""
+    def callees(self, function: Function) -> Callees:
         if not (function.old and function.new and function.is_edited):
-            return []
-        if function not in self._called_by_one:
+            return Callees()
+        if function not in self._callees:
             edited = {called_as(f.version) for f in self.functions if f.is_edited}
-            names = (_called_in(function.old.node) ^ _called_in(function.new.node)) - edited - BUILT_IN_NAMES
-            paths = self._files_naming({f"def {name}" for name in names})[:_MOST_BORROWED]
-            found = (v for p in paths for v in versions(p, self.module(self.subject.result, p)).values())
-            self._called_by_one[function] = [v for v in found if v.node.name in names][:_MOST_BORROWED]
-        return self._called_by_one[function]
+            self._callees[function] = callees(function.old, function.new, edited, self._defined)
+        return self._callees[function]
+
+    def _defined(self, names: set[str]) -> list[Version]:
+        paths = self._files_naming({f"{word} {name}" for name in names for word in ("def", "class")})
+        modules = ((path, self.module(self.subject.result, path)) for path in paths[:_MOST_CALLEES_FILES])
+        return [version for path, module in modules for version in versions(path, module).values()]
 
     @cached_property
     def reads(self) -> dict[str, Read]:
@@ -339,6 +341,19 @@ class Changes:
             inside = (f for f, v in holders if v and self._numbers[v.path] == number and line in v.lines)
             self._owners[key] = next(inside, None)
         return self._owners[key]
+
+    def parting(self, old_way: Iterable[int], new_way: Iterable[int]) -> frozenset[tuple[Function, int]]:
+        """The lines that both versions have and only one of them passed, each by its number in the result."""
+        old, new = (
+            {
+                (function, line)
+                for point in way
+                if (function := self.owner_of(point, new=is_new))
+                and (line := function.kept_lines[is_new].get(line_of(point)))
+            }
+            for is_new, way in ((False, old_way), (True, new_way))
+        )
+        return frozenset(old ^ new)
 
     def is_changed(self, point: int, *, new: bool) -> bool:
         if (new, point) not in self._is_changed:

@@ -165,7 +165,7 @@ class Comparer:
     def _note_constants(self) -> None:
         changes = self._changes
         names = {name for f in changes.functions for v in (f.old, f.new) if v for name in v.names}
-        names |= {name for f in changes.functions for v in changes.called_by_one(f) for name in v.names}
+        names |= {name for f in changes.functions for v in changes.callees(f).of_one for name in v.names}
         names |= {setting.name for setting in changes.settings}
         modules = [name for name in self._usage.modules.values() if not name.endswith("__main__")]
         self._usage.constants = self._live_pair().constants(

@@ -22,6 +22,7 @@ class Corpus:
         self.trials: list[Trial] = []
         self._passed: set[object] = {None}
         self._passes: Counter[object] = Counter()
+        self._large: list[Trial] = []
         self._brevity: dict[frozenset[Mark], int] = {}
         self._own: dict[frozenset[Mark], frozenset[Mark]] = {}
         self._closeness: dict[tuple[frozenset[int], frozenset[int]], int] = {}
@@ -51,6 +52,8 @@ class Corpus:
 
     def count(self, trial: Trial) -> None:
         self._passes.update(self._signs(trial))
+        if trial.old.is_large and trial.call.root.kind != "steps" and self.marks(trial):
+            self._large.append(trial)
 
     def is_news(self, trial: Trial) -> bool:
         old, new, marks = trial.old, trial.new, self.marks(trial)
@@ -68,12 +71,14 @@ class Corpus:
             old.is_accident,
             brevity,
             entry,
+            trial.parting,
             trial.call.is_unusual,
         )
         if whole in self._passed:
             return False
         # A way that the tests only fail on is worth a second start once a call gets through it.
         signs: set[object] = {entry, *((False, p, old.is_accident) for p in old.way)}
+        signs |= trial.parting
         signs |= {(True, p, old.is_accident) for p in new.way}
         signs.add((marks, trial.endings, trial.call.is_unusual) if len(marks) < 24 else trial.endings)
         signs |= {(shape, bool(marks), old.has_result) for shape in old.shapes | new.shapes}
@@ -103,8 +108,8 @@ class Corpus:
 
     def large(self) -> list[Trial]:
         """Those on the change whose objects were compared only in part, the most promising first."""
-        calls = (t for t in self.trials if self.marks(t) and t.old.is_large and t.call.root.kind != "steps")
-        return sorted(calls, key=lambda trial: -self._weight(trial))
+        kept = set(self.trials)
+        return sorted(self._large, key=lambda trial: -self._weight(trial) if trial in kept else 0)
 
     def _signs(self, trial: Trial) -> Collection[object]:
         if marks := self.marks(trial):
@@ -120,6 +125,7 @@ class Corpus:
             rarity
             * (1 + min(len(marks), _ENOUGH_MARKS) / 8)
             * (2 if trial.old.digest != trial.new.digest else 1)
+            * (4 if trial.parting else 1)
             * (0.4 if trial.call.is_unusual else 1)
             * (0.5 if trial.old.error else 1)
             / (1 + trial.new.cost / 3000 + trial.call.size / 100)

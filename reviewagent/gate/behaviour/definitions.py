@@ -49,6 +49,14 @@ class Version:
         branches = (node for node in ast.walk(self.node) if isinstance(node, ast.If | ast.While))
         return [n.test for n in branches if not lines.isdisjoint(range(n.lineno, (n.end_lineno or 0) + 1))]
 
+    def asked_classes(self, lines: set[int]) -> Iterator[tuple[ast.expr, ast.expr]]:
+        """Each value and class that an `isinstance` on these lines asks about."""
+        for node in ast.walk(self.node):
+            match node:
+                case ast.Call(ast.Name("isinstance"), [subject, kinds]):
+                    if not lines.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1)):
+                        yield from ((subject, kind) for kind in _alternatives(kinds))
+
     def with_guards(self, lines: set[int]) -> set[int]:
         """These lines, and the first of each of their conditions."""
         return lines | {test.lineno for test in self.guards(lines)}
@@ -90,6 +98,16 @@ class Function:
             {n for test in own for n in range(test.lineno, (test.end_lineno or 0) + 1)} for own in tests
         )
 
+    @cached_property
+    def kept_lines(self) -> tuple[dict[int, int], dict[int, int]]:
+        """From each unchanged line of the old version, and of the new, to its number in the new."""
+        was, now = (
+            [line for line in version.lines if line not in lines] if version else []
+            for version, lines in ((self.old, self.old_lines), (self.new, self.new_lines))
+        )
+        pairs = dict(zip(was, now, strict=True)) if len(was) == len(now) else {}
+        return pairs, {line: line for line in pairs.values()}
+
     @property
     def version(self) -> Version:
         found = self.new or self.old
@@ -107,6 +125,11 @@ class Function:
     @property
     def is_in_both(self) -> bool:
         return bool(self.old and self.new)
+
+
+def _alternatives(node: ast.expr) -> list[ast.expr]:
+    parts = [node.left, node.right] if isinstance(node, ast.BinOp) else getattr(node, "elts", None)
+    return [node] if parts is None else [each for part in parts for each in _alternatives(part)]
 
 
 def is_public(name: str) -> bool:

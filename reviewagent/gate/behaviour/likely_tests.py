@@ -57,10 +57,8 @@ def telling_names(changes: Changes) -> dict[str, float]:
 def _asked_classes(function: Function) -> Iterator[str]:
     """A line that most tests pass may matter only for the class that it asks about."""
     for version, lines in ((function.old, function.old_lines), (function.new, function.new_lines)):
-        for node in ast.walk(version.node) if version and function.is_in_both else ():
-            match node:
-                case ast.Call(ast.Name("isinstance"), [_, kinds]) if node.lineno in lines:
-                    yield from sorted(set(map(last_name, getattr(kinds, "elts", [kinds]))) - BUILT_IN_NAMES)
+        if version and function.is_in_both:
+            yield from sorted({last_name(kind) for _, kind in version.asked_classes(lines)} - BUILT_IN_NAMES)
 
 
 def telling_words(changes: Changes) -> list[str]:

@@ -25,6 +25,7 @@ _STRIDE, _MOST_IN_ORDER, _OBSERVED_SHARE = 3, 4, 0.12
 _MOST_OBSERVED, _MOST_OTHER_KINDS, _MOST_FAILING = 100, 14, 12
 # What it says for a part when a change to it makes the call miss most of the changed lines, or fail by accident.
 _LOST, _SPOILT = 0.25, 0.1
+_BINARY = re.compile(rb"[\0-\x08\x80-\xff]")
 Part = tuple[object, tuple[int, ...]]
 
 
@@ -100,7 +101,8 @@ class Neighbours:
 
     def look_closely(self, trial: Trial) -> None:
         """The first call on each way through the change gets the likeliest edits in order, not by chance."""
-        way = (trial.marks, trial.old.ending, self._hints.named_in(trial.call) if trial.test else ())
+        named = self._hints.named_in(trial.call) if trial.test else ()
+        way = (trial.marks, trial.old.ending + "!" * bool(trial.parting), named)
         if trial.marks and way not in self._thorough:
             streams = [self._parent(trial).observed, self._with_compared(trial)]
             streams += [self._of_named_arguments(trial)] * (
@@ -212,6 +214,8 @@ class Neighbours:
             alike = [s.value for s in self._parent(parent).slots if s.role == slot.role and s.value != value]
             if alike:
                 return Variant(chance.choice(alike))
+        if type(value.data) is bytes and _BINARY.search(value.data) and chance.random() < 0.5:
+            return Variant(text_like(value.data, self._editor.with_other_byte(as_text(value.data))))
         if value.kind == "plain" and type(value.data) in (str, bytes) and chance.random() < 0.88:
             other = as_text(donor.data) if type(donor.data) in (str, bytes) and donor.kind == "plain" else ""
             if (texts := self._hints.usage.texts) and (not other or chance.random() < 0.5):

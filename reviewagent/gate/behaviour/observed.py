@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import permutations, product
+from operator import methodcaller
 
 from reviewagent.gate.behaviour.causes import Trial
 from reviewagent.gate.behaviour.hints import Hints
@@ -37,6 +39,19 @@ def near_observed(trial: Trial, slots: list[Slot], hints: Hints) -> Iterator[Cal
             _with_numbers(call, slots, numbers),
         ]
     )
+
+
+def with_named_texts(trial: Trial, hints: Hints) -> Iterator[Call]:
+    """With a text that the change looks for in the place of one that it met. These few are tried on every start."""
+    call, seen = trial.call, {*trial.old.values, *trial.new.values}
+    compared = (v.data for values in hints.compared.values() for v in values if v.kind == "plain")
+    wanted = list(dict.fromkeys(as_text(text) for text in compared if type(text) is not int and text))
+    named = [text for text in hints.texts[: hints.from_diff] if len(text) > 1][:_MOST_SPANS]
+    met = sorted(text for text in seen if isinstance(text, str) and repr(text)[1:-1] in call.identity)
+    pairs = (*product(met[:_MOST_SPANS], wanted[:_MOST_SPANS]), *permutations(named, 2))
+    for old, new in pairs:
+        if (part := with_texts(call.open_part, methodcaller("replace", old, new))) != call.open_part:
+            yield call.with_open_part(part)
 
 
 def _around(call: Call, span: str, slot: Slot) -> Iterator[Call]:
@@ -75,7 +90,7 @@ def _with_span(call: Call, span: str, holders: list[Slot], hints: Hints) -> Iter
         yield varied(call, slot, Variant(text_like(slot.value.data, text.replace(span, new, 1))))
         # What was equal may have to stay so, such as a name and its uses.
         if len(span) > 1 and (len(holders) > 1 or text.count(span) > 1):
-            yield call.with_open_part(with_texts(call.open_part, lambda each: each.replace(span, new)))  # noqa: B023
+            yield call.with_open_part(with_texts(call.open_part, methodcaller("replace", span, new)))
 
 
 def _in_other_case(call: Call, span: str) -> Call:

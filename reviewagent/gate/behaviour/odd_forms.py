@@ -29,6 +29,14 @@ def _enum_member(value: Value) -> Value:
     return Value("code", text, (Value("ref", ("enum", "Enum")), value))
 
 
+def of_class(value: Value, kind: Value) -> Iterator[Value]:
+    """Most classes can be made from such a value, from nothing, or with the attributes of a related object."""
+    if value.kind == "live":
+        yield Value("recast", None, (kind, value))
+    yield Value("call", None, (kind, value), ("value",))
+    yield Value("call", None, (kind,))
+
+
 def odd_forms(value: Value) -> Iterator[Value]:
     kind = type(value.data) if value.kind == "plain" else None
     if kind is str:

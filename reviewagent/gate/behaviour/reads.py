@@ -59,7 +59,11 @@ class _Side:
         # The calls after whose errors a `finally` or a `with` tidies up, and whether that part is edited.
         self.tidied: dict[str, bool] = {}
         self.uses: Counter[str] = Counter()
-        # The variables that a changed line sets, or that follow from the class of another.
+        # The variables that the changed lines get from other lines.
+        self.inputs: set[str] = set()
+        # By variable, the attributes that are read of it and the functions that get it.
+        self.routes: dict[str, set[str]] = {}
+        # The variables that follow from the class of another.
         self.fixed: set[str] = set()
         for version, lines in parts:
             self._add(version, lines)
@@ -77,11 +81,18 @@ class _Side:
         feeding = {node.id for node in nodes if isinstance(node, ast.Name) and node.lineno in sources}
         classes = {n.lineno for n in nodes if isinstance(n, ast.Call) and last_name(n.func) == "type"}
         self.uses.update(n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
+        on_change = {n.id for n in nodes if isinstance(n, ast.Name) and n.lineno in lines}
         for name, at in (each for node in (version.node, *nodes) for each in variables_set_by(node)):
+            if at.lineno in lines:
+                continue
+            self.inputs |= on_change & {name[:-1]}
             distance = 0 if name[:-1] in used else 1 if name[:-1] in feeding else 2
             self.places.setdefault(name, []).append((at, distance))
-            self.fixed.update([name] if at.lineno in lines | classes else [])
+            self.fixed.update([name] if at.lineno in classes else [])
         for node in nodes:
+            for part in (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.Name)):
+                route = last_name(node.func if isinstance(node, ast.Call) else node) or ast.dump(node)
+                self.routes.setdefault(part.id, set()).add(route)
             if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
                 self.stored[read_name(node)] += 1
             elif isinstance(node, ast.expr) and node not in callees and (name := read_name(node)):
@@ -126,6 +137,13 @@ class _Side:
         """It has no name, constant or operator with which to do the other's work in another way."""
         return self.terms.keys() <= other.terms.keys()
 
+    def has_no_other_route(self, name: str, other: _Side) -> bool:
+        """It does nothing else than the other with the variables whose attribute this is."""
+        holders = {getattr(getattr(node, "value", None), "id", "") for node, _ in other.places[name]}
+        return "" not in holders and all(
+            self.routes.get(each, {""}) <= other.routes[each] for each in holders
+        )
+
 
 def reads_in(functions: list[Function], has_new_job: Callable[[Function], bool]) -> dict[str, Read]:
     found: dict[str, Read] = {}
@@ -165,13 +183,15 @@ def _may_differ(name: str, old: _Side, new: _Side) -> bool:
     if old.count(name) == new.count(name):
         return old.stored[name] == new.stored[name]
     is_stored = old.stored[name] or new.stored[name]
-    return fewer.is_part_of(more) and not is_stored and bool(fewer.count(name) or is_public(name))
+    is_only_route = fewer.is_part_of(more) or (fewer.count(name) and fewer.has_no_other_route(name, more))
+    return bool(is_only_route and not is_stored and (fewer.count(name) or is_public(name)))
 
 
 def _is_used_alike(name: str, old: _Side, new: _Side) -> bool:
     """Of a variable. Where one version uses it less, that one may work the same value out again."""
     fewer, more = sorted((old, new), key=lambda side: side.uses[name[:-1]])
     is_alike = old.uses[name[:-1]] == new.uses[name[:-1]] or fewer.terms <= more.terms
+    is_alike = is_alike or (name[:-1] in old.inputs and old.inputs == new.inputs)
     is_near = any(distance < 2 for side in (old, new) for _, distance in side.places[name])
     return is_alike and is_near and name not in old.fixed | new.fixed and fewer.uses[name[:-1]] > 0
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import random
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -17,6 +17,7 @@ from reviewagent.gate.behaviour.definitions import Function, is_public
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.neighbours import Neighbours
 from reviewagent.gate.behaviour.noise import Noise
+from reviewagent.gate.behaviour.observed import with_named_texts
 from reviewagent.gate.behaviour.outcomes import RESULT, Outcome, differing, varying
 from reviewagent.gate.behaviour.session import USUAL_LIMIT, Pair, Site
 from reviewagent.gate.behaviour.slots import simpler
@@ -38,7 +39,7 @@ class Search:
         self._tried: dict[tuple[Site | None, str], Trial] = {}
         self._noise = Noise()
         self._limit = float(USUAL_LIMIT)
-        self._marks: dict[tuple[frozenset[int], frozenset[int]], frozenset[Mark]] = {}
+        self._by_ways: dict[object, tuple[frozenset[Mark], frozenset[object]]] = {}
         # By signature, the steps and sizes of the calls that were counted.
         self._counted: dict[str, tuple[float, float]] = {}
         self._reached: set[Mark] = set()
@@ -121,11 +122,16 @@ class Search:
         # What a helper keeps to itself matters only as far as its callers show it. After an error they show nothing.
         is_shown = trial.is_public or bool(call.supposed and call.supposed.data.usual is None)
         is_hidden = not is_shown and all("._" in key and self._is_its_own(call, key) for key in keys)
+        if keys and is_hidden:
+            trial.parting |= {keys[0]}
         trial.set_keys(keys if keys and not is_hidden and self._is_fair(trial) else [])
 
     def _is_fair(self, trial: Trial) -> bool:
         """No caller of the old code gives a parameter that only the new one has. Listing runs the values' own code."""
         call, added = trial.call, self.usage.new_parameters.get(trial.call.root.data, ())
+        callee = call.root.children[0]
+        if callee.kind == "attr" and callee.data == "__hash__" and trial.old.ending == trial.new.ending:
+            return False  # any number will do
         if call.lists_reads or any(label[:-1] in added for label in call.root.labels):
             return False
         return not call.supposed or self.changes.may_suppose(call.supposed.data, trial.old.way, trial.new.way)
@@ -143,16 +149,15 @@ class Search:
         return is_named and self.usage.is_called_directly.get(call.root.data, True)
 
     def _trial(self, call: Call, site: Site | None, old: Outcome, new: Outcome) -> Trial:
-        changes = self.changes
-        marks = self._marks.get((old.way, new.way)) or frozenset(
-            (is_new, point)
-            for is_new, outcome in ((False, old), (True, new))
-            for point in outcome.way
-            if changes.is_changed(point, new=is_new)
-        )
-        self._marks[old.way, new.way] = marks
-        self._reached |= marks
-        self._set_keys(trial := Trial(call, site, old, new, marks, is_public=self._is_open(call)))
+        if (ways := (old.way, new.way)) not in self._by_ways:
+            points = ((is_new, point) for is_new in (False, True) for point in ways[is_new])
+            marks = frozenset(mark for mark in points if self.changes.is_changed(mark[1], new=mark[0]))
+            self._by_ways[ways] = marks, self.changes.parting(*ways)
+            self._reached |= marks
+        marks, parting = self._by_ways[ways]
+        trial = Trial(call, site, old, new, marks, is_public=self._is_open(call))
+        trial.parting = frozenset() if old.is_accident else parting
+        self._set_keys(trial)
         return trial
 
     def _has_unreached(self, pair: Pair, function: Function | None) -> bool:
@@ -192,10 +197,14 @@ class Search:
         for trial in sorted(usable, key=lambda trial: trial.call.size):
             neighbours.look_closely(trial)
         reaching = sorted(filter(corpus.marks, usable), key=lambda trial: -len(corpus.marks(trial)))
-        crossed = islice(
-            crossings([trial.call for trial in reaching], self.usage.calls), _MOST_CROSSED * self._depth
+        other_cases = in_turns(
+            [
+                self._crossed(reaching),
+                neighbours.of_other_cases([trial.call for trial in corpus.trials]),
+                in_turns(with_named_texts(trial, hints) for trial in reaching),
+            ]
         )
-        other_cases = in_turns([crossed, neighbours.of_other_cases([trial.call for trial in corpus.trials])])
+        partings = {trial.parting for trial in usable}
         found, idle, slow, tried = [trial for trial in starts if trial.keys], 0, 0, 0
         # What a test's own call shows is likely to be intended, and so no reason to stop.
         shown = [trial for trial in found if trial.test in self.edited_tests]
@@ -235,6 +244,9 @@ class Search:
                     neighbours.look_closely(trial)
                     idle = 0
                     is_gain = corpus.marks(trial) and (trial.marks not in ways or not trial.call.is_unusual)
+                    if trial.parting and not trial.keys and trial.parting not in partings:
+                        partings.add(trial.parting)
+                        other_cases = in_turns([self._crossed([trial]), other_cases])
                     last_gain = pair.spent if is_gain else last_gain
                     ways.add(trial.marks)
         if pair.is_alive and not any(map(is_answer, found)):
@@ -244,6 +256,9 @@ class Search:
             found += (trial for trial in self.attempt(pair, site, large, budget / 3) if trial.keys)
         self._shrink(pair, site, found, hints, budget / 4 + 60_000)
         return any(is_answer(t) for t in found if t.call.root.kind == "steps" or not t.call.is_unusual)
+
+    def _crossed(self, trials: list[Trial]) -> Iterator[Call]:
+        return islice(crossings([t.call for t in trials], self.usage.calls), _MOST_CROSSED * self._depth)
 
     def _is_sure(self, trial: Trial) -> bool:
         return not trial.is_slight and not self._noise.may_be_set_up(trial)

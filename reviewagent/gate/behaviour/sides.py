@@ -78,6 +78,8 @@ def opened_sides(
     near = {n for f in changes.functions for n in (*f.old_lines, *f.new_lines, *f.guard_lines[1])}
     attributes = [node for v in both for node in ast.walk(v.node) if isinstance(node, ast.Attribute)]
     attributes.sort(key=lambda node: node.lineno not in near)
+    uses = (node for f in changes.functions for use in changes.callees(f).uses for node in ast.walk(use))
+    attributes += (node for node in uses if isinstance(node, ast.Attribute))
     shared = {
         "test_files": tests,
         "files": likeliest_files(changes, own, names, edited, _TEST_BYTES * scale)

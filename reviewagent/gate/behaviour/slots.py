@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, plain
 
-_FIXED_KINDS = ("attr", "get", "item", "it", "pair", "source", "code", "seen", "assign", "file", "supposed")
+_FIXED_KINDS = (
+    *("attr", "get", "item", "it", "pair", "source", "code", "seen"),
+    *("assign", "file", "supposed", "recast"),
+)
 _MOST_ITEMS = 60
 
 

@@ -5,6 +5,7 @@ Many a fault needs a state that no call near the tests' brings about, such as a 
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -24,9 +25,10 @@ from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, Supposed, Value
 from reviewagent.gate.behaviour.variants import Variants
 
-_MOST_FUNCTIONS, _MOST_CALLS, _MOST_SITES = 6, 5, 2
+_MOST_FUNCTIONS, _MOST_CALLS, _MOST_SITES, _MOST_SPREAD = 6, 5, 2, 3
 # By a read's distance from the change.
 _MOST_VARIANTS = (30, 16, 5)
+_MOST_VALUES_FIRST = 5
 
 
 class Supposer:
@@ -46,11 +48,15 @@ class Supposer:
         search, functions = self._search, self.unanswered()[:_MOST_FUNCTIONS]
         for function in functions:
             hints = self._hints.pop(function)
+            first = len(search.trials)
             by_site = _calls_to_repeat(search.trials, function, search.changes, search.usage)
             each = self._budget / len(functions) / max(sum(map(len, by_site.values())), 1)
             for site, calls in by_site.items():
                 if not search.has_found(function) and not search.is_out_of_time(pair := live_pair()):
                     self._at(pair, site, calls, function, hints, each * len(calls))
+            if not search.has_found(function) and not search.is_out_of_time(pair := live_pair()):
+                calls = _on_other_calls(search.trials[first:], search.trials[:first])
+                search.attempt(pair, None, calls, self._budget / len(functions) / 2)
 
     def _at(
         self,
@@ -126,6 +132,7 @@ def _first_suppositions(
     """Each read of these calls with its likeliest other values, the reads nearest to the change first."""
     variants = Variants(hints)
     streams: list[tuple[int, Iterator[Call]]] = []
+    turns = Counter[str]()
     for trial in listed:
         plain = replace(trial.call, lists_reads=False, is_unusual=True)
         for distance, holder in _holders(trial, changes):
@@ -135,15 +142,34 @@ def _first_suppositions(
             if holder.data.usual is None:
                 streams.append((0, iter([call])))
             elif changes.may_suppose(holder.data, trial.old.way, trial.new.way):
-                streams.append((distance, islice(_others(call, variants), _MOST_VARIANTS[distance])))
-    return list(in_turns(stream for _, stream in sorted(streams, key=lambda each: each[0])))
+                others = (other for other in _others(call, variants) if other.supposed != holder)
+                # A read that gives many values, as in a loop, is not worth more turns than another.
+                turns[holder.data.name] += 1
+                rank = distance + 3 * (turns[holder.data.name] > _MOST_VALUES_FIRST)
+                streams.append((rank, islice(others, _MOST_VARIANTS[distance])))
+    streams.sort(key=lambda each: each[0])
+    return [call for is_late in (0, 1) for call in in_turns(s for rank, s in streams if rank // 3 == is_late)]
 
 
 def _further_in(trials: list[Trial], site: Site | None) -> list[Trial]:
-    """Those that reach changed lines which no call reaches by itself, as starts for other arguments."""
+    """Those that part the trees, or reach changed lines which no call reaches by itself, as starts for other arguments."""
     reached = {mark for trial in trials if not trial.call.supposed for mark in trial.marks}
-    found = {t.marks: t for t in reversed(trials) if t.site == site and t.call.supposed and t.marks - reached}
+    own = (trial for trial in reversed(trials) if trial.site == site and trial.call.supposed)
+    found = {(t.marks, t.parting): t for t in own if t.marks - reached or t.parting}
     return [replace(t, call=replace(t.call, keeps_supposed=True)) for t in found.values()]
+
+
+def _on_other_calls(supposing: list[Trial], earlier: list[Trial]) -> list[Call]:
+    """What parts the trees in one call to no effect may have one in another."""
+    partings = {trial.parting for trial in earlier}
+    telling = (t.call.supposed for t in reversed(supposing) if t.parting and t.parting not in partings)
+    by_read = {value.data.name: value for value in telling if value and value.children[0].kind != "live"}
+    calls = [trial.call for trial in earlier if trial.test and trial.marks and not trial.site]
+    return [
+        replace(call, supposed=value, is_unusual=True)
+        for call in calls
+        for value in list(by_read.values())[-_MOST_SPREAD:]
+    ]
 
 
 def _holders(trial: Trial, changes: Changes) -> Iterable[tuple[int, Value]]:

@@ -17,7 +17,7 @@ _HOSTILE = (
     *("%2e%2e%2f", "%00", "%", "<script>", "<!--", "&amp;", '" x="', "' OR '1'='1", "; id", "$(id)"),
     *("\r\nX: y", "{0}", "{{7*7}}", "%s", "-x", "a@b@"),
 )
-_NUMERALS = ("0", "1", "-1", "00", "1.5", "1e3", "1_0", "99", "256", "65536", "1,000", "9" * 30)
+_NUMERALS = ("0", "1", "-1", "00", "1.5", "1.0", "1e3", "1_0", "99", "256", "65536", "1,000", "9" * 30)
 _NESTED = ("{}", "[]", "()", "{[]}", "[[]]", "{{}}", "**{}", "*[]")
 _PAIRS = ("()", "[]", "{}", "<>", '""', "''", "  ", "\n\n")
 _PIECES = re.compile(r"\d+|[^\W\d]+|\s+|.", re.DOTALL)
@@ -32,7 +32,10 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
     pieces = _PIECES.findall(text)
     middle = len("".join(pieces[: len(pieces) // 2]))
     tokens = hints.texts[: max(hints.from_diff, 6)]
-    yield from ("", text[:-1], f"{text} ", text[:1] + text, *tokens[:12], text[1:], text.swapcase())
+    # A sign that the change looks for may be a separator.
+    signs = [token for token in tokens if len(token) < 4 and not token.isalnum()][:2]
+    yield from ("", *(text + sign + text for sign in signs), text[:-1], f"{text} ", text[:1] + text)
+    yield from (*tokens[:12], text[1:], text.swapcase())
     yield from (f" {text} ", f"{text}\n", text + text, "1")
     if "\n" in text.strip():
         yield from (text.replace("\n", ending) for ending in ("\r\n", " \n"))
@@ -69,6 +72,9 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
             yield from (
                 before + numeral + after for numeral in (*_NUMERALS[:4], f"0{pieces[at]}", _NUMERALS[-1])
             )
+    parts = list(_PLACEHOLDER.finditer(text[:_LONG_ENOUGH]))
+    for part in sorted(parts, key=lambda part: abs(part.start() + part.end() - len(text)))[:3]:
+        yield text[: part.start()] + text + text[part.end() :]  # inside itself
     yield from (text + sign for sign in _SIGNS[:14])
     yield from (variant for hostile in _HOSTILE for variant in (hostile + text, text + hostile))
     yield from (text[:middle] + letter + text[middle:] for letter in _LETTERS)
@@ -109,6 +115,14 @@ class TextEditor:
         if turn > 0.8 and (parts := list(_PLACEHOLDER.finditer(text))):
             return self._by_parts(text, chance.choice(parts), other)
         return self._by_pieces(text, other)
+
+    def with_other_byte(self, text: str) -> str:
+        """For binary data, as text. Its fields have fixed sizes, and the code names their values as numbers."""
+        chance, at = self._chance, self._chance.randrange(len(text))
+        named = [n for n in self._hints.numbers if type(n) is int] or [0]
+        old, number = ord(text[at]), chance.choice(named)
+        new = chance.choice((old ^ 1 << chance.randrange(8), old + 1, old - 1, 0, 255, number, old ^ number))
+        return text[:at] + chr(new % 256) + text[at + 1 :]
 
     def word_like(self, word: str) -> str:
         token = self._token([word])

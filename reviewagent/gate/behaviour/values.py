@@ -25,6 +25,7 @@ class Value(NamedTuple):
     after: an object, and calls on `it` or assignments. assign: a value for the attribute that is its label.
     file: a name, and the content. It stands for the path.
     generic: a type, and a tuple of its parameters. source: an expression of our own.
+    recast: a class, and a live object whose attributes one of that class is given.
     steps: a test's name, and its statements. code: pieces of the test's source, and the values between them.
     seen: a value that is looked at, and whether it is a step of the test's or only asserted something of.
     supposed: a `Supposed`; the value that is read instead, or the class of the error.
@@ -230,6 +231,7 @@ _JOINERS: dict[str, Callable[[Value, list[str], Style], str]] = {
         f"{'file' if style == 'show' else '_file'}({value.data!r}, {parts[0]})"
     ),
     "generic": _generic,
+    "recast": lambda _, parts, style: f"_recast({', '.join(parts)})" if style == "run" else f"<{parts[0]}>",
 }
 
 

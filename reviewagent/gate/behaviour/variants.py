@@ -9,7 +9,7 @@ from itertools import combinations, islice
 
 from reviewagent.gate.behaviour.examples import FUNCTIONS, examples
 from reviewagent.gate.behaviour.hints import Hints
-from reviewagent.gate.behaviour.odd_forms import odd_forms, subclass, with_attribute, wrapped
+from reviewagent.gate.behaviour.odd_forms import odd_forms, of_class, subclass, with_attribute, wrapped
 from reviewagent.gate.behaviour.slots import Slot, Variant, fewer_steps
 from reviewagent.gate.behaviour.texts import (
     LONG,
@@ -273,6 +273,10 @@ class Variants:
             self._examples[annotation] = examples(annotation, self._hints)
         return self._examples[annotation]
 
+    def _of_asked_classes(self, slot: Slot) -> Iterator[Variant]:
+        kinds = list(dict.fromkeys(self._hints.asked_classes.get(slot.name, ())))[:4]
+        return (Variant(each, True) for each in in_turns(of_class(slot.value, kind) for kind in kinds))
+
     def _asked_kinds(self, slot: Slot, call: Call) -> Iterator[Variant]:
         """Nothing says what else a read can give, but for what the changed lines themselves ask."""
         hints, value = self._hints, slot.value
@@ -283,6 +287,10 @@ class Variants:
         yield from (
             Variant(each) for each in (*_converted(value), *_holding(value)) if type_of(each) in hints.types
         )
+        if slot.place == (0,):
+            yield from self._of_asked_classes(slot)
+            if hints.asks_kind and slot.name in hints.names:
+                yield from map(Variant, islice(odd_forms(value), 3))
         if value.kind == "live":
             yield from map(Variant, self._of_type(value.data[1])[:3])
         for name in hints.types if value.kind == "plain" else ():
@@ -318,6 +326,7 @@ class Variants:
                 (Variant(each, type_of(each) not in usual) for each in seen if each != value),
                 (Variant(each, True) for name in hints.types for each in self._of_type(name)[:1]),
                 (Variant(each, True) for each in converted if type_of(each) not in usual),
+                self._of_asked_classes(slot) if is_plain else (),
             ]
         )
         if value.kind == "plain" and not slot.is_argument:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import random
+import uuid
 import weakref
 from typing import Any
 
 _unseeded: weakref.WeakValueDictionary[int, random.Random] = weakref.WeakValueDictionary()
 _seed = random.Random.seed
 _turn = [0]
+_system = random.Random()
 
 
 def install() -> None:
@@ -20,10 +23,15 @@ def install() -> None:
         _seed(generator, _turn[0] if a is None else a, version)
 
     random.Random.seed = seed  # type: ignore[method-assign,assignment]
+    # Or each tree's tests would set up other ids and tokens, and every call that shows one would seem to differ.
+    os.urandom = random._urandom = _system.randbytes  # type: ignore[attr-defined]
+    uuid.uuid1 = lambda node=None, clock_seq=None: uuid.UUID(bytes=os.urandom(16), version=1)
+    _seed(_system, hash(__name__))
 
 
 def start_turn(turn: int) -> None:
     _turn[0] = turn
     random.seed(turn)
+    _seed(_system, turn + hash(__name__))  # which goes by the seed for hashes
     for generator in list(_unseeded.values()):
         _seed(generator, turn)

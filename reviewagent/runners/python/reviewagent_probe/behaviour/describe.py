@@ -9,6 +9,7 @@ import datetime
 import enum
 import functools
 import hashlib
+import io
 import math
 import re
 import sys
@@ -18,7 +19,8 @@ from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, Iterator
 
 from ..channel import request
-from .tracing import project_path
+from .encode import reference
+from .tracing import is_project_class, project_path
 
 MOST_FACTS, _MOST_ITEMS, _LONGEST, _DEEPEST = 50, 300, 2000, 5
 _MOST_FACTS_IN_FULL = 1000
@@ -34,9 +36,12 @@ _LARGE_NUMBER = re.compile(r"\b(?:(\d{14,15})|(?:0x)?[0-9a-f]{12})\b")
 _TEMPORARY = re.compile(
     re.escape(tempfile.gettempdir()) + r"/(pytest-of-[^/]+/pytest-\d+/\w+|tmp\w{8}|given-\w{8})"
 )
+_TODAY = time.strftime("%Y-%m-%d")
+_TIME_TODAY = re.compile(rf"{_TODAY}[T ](\d\d):(\d\d):(\d\d)([.,]\d+)?")
 _TRACEBACK_LINE = re.compile(r'(?<=\.py", line )\d+')
 # Python stores `self.__items` under this prefix.
 _CLASS_PREFIX = re.compile(r"^_[^\W_]\w*?(?=__)")
+_GETTER = (lambda self: self.value).__code__.co_code
 _now, _datetime = time.time, datetime.datetime
 
 
@@ -51,11 +56,21 @@ def tidy(text: str) -> str:
     text = _LARGE_NUMBER.sub(_unless_address, text)
     if "/" in text:
         text = _TEMPORARY.sub("<tmp>", text)
+    if _TODAY in text:
+        text = _TIME_TODAY.sub(_from_now, text)
     if '", line ' in text:
         text = _TRACEBACK_LINE.sub("...", text)
     if len(text) > _LONGEST:
         return f"{text[:_LONGEST]}... #{hashlib.sha256(ascii(text).encode()).hexdigest()[:8]}"
     return text
+
+
+def _from_now(found: re.Match[str]) -> str:
+    """A time of today as text. Its form is kept."""
+    now = _datetime.fromtimestamp(_now())
+    hours, minutes, seconds = map(int, found.group(1, 2, 3))
+    ahead = (hours - now.hour) * 60 + minutes - now.minute + (seconds - now.second) / 60
+    return f"<now{ahead + 0.25:+.0f} min as {re.sub('[0-9]', '0', found[0])}>"
 
 
 def _unless_address(found: re.Match[str]) -> str:
@@ -142,7 +157,29 @@ def _parts(value: Any) -> Iterator[tuple[str, Any]]:
                 and (is_own or name[:1] != "_")
                 and name[-2:] != "__"
             ):
-                yield f".{name}", held[name]
+                yield f".{_readers(kind).get(name, name)}", held[name]
+
+
+def _class_parts(kind: type) -> Iterator[tuple[str, Any]]:
+    """What a decorator or a metaclass has given it."""
+    for name, held in sorted(vars(kind).items()):
+        is_method = name[-2:] == "__" and (held is None or type(held) is FunctionType)
+        if (name[0] != "_" or is_method) and name not in request["behaviour"]["hidden"]:
+            yield f".{name}", held
+
+
+@functools.lru_cache(maxsize=None)
+def _readers(kind: Any) -> dict[str, str]:
+    """By a private attribute, the public property that does nothing but give it."""
+    held = {name: each for base in reversed(kind.__mro__) for name, each in vars(base).items()}
+    codes = {
+        name: getattr(each.fget, "__code__", None) for name, each in held.items() if type(each) is property
+    }
+    return {
+        code.co_names[0]: name
+        for name, code in codes.items()
+        if code and code.co_code == _GETTER and name[0] != "_"
+    }
 
 
 @functools.lru_cache(maxsize=None)
@@ -175,6 +212,8 @@ def _heading(value: Any, loose: bool) -> str:
     if kind.__module__ == "_io" and hasattr(value, "closed"):
         is_written = not value.closed and value.writable() and value.seekable()
         return f"<{'closed' if value.closed else 'open'} file{f', written up to {value.tell()}' if is_written else ''}>"
+    if issubclass(kind, io.IOBase):
+        return f"<{_name(kind)}>"
     if kind.__module__ in _TREES and kind.__name__.endswith("Element"):
         return f"Element({sys.modules[kind.__module__].tostring(value, encoding='unicode')!r})"
     if kind.__module__ in _LOCKS and kind.__name__.lower().endswith("lock"):
@@ -196,18 +235,23 @@ def _heading(value: Any, loose: bool) -> str:
 
 
 def describe(name: str, value: Any, *, in_full: bool = False) -> dict[str, str]:
-    """`in_full` goes much further into a large object, by its public attributes."""
+    """`in_full` goes much further into a large object, for its public parts and what it has written to memory."""
     facts: dict[str, str] = {}
     most, deepest = (_MOST_FACTS_IN_FULL, 2 * _DEEPEST) if in_full else (MOST_FACTS, _DEEPEST)
     waiting, seen = collections.deque([(name, value, 0)]), set()
+    private: collections.deque[tuple[str, Any]] = collections.deque()
     while waiting and len(facts) < most:
         path, item, depth = waiting.popleft()
         loose = "._" in path
+        if in_full and loose:
+            private.append((path, item))
         if id(item) in seen or (in_full and loose):
             continue
         try:
             try:
                 facts[path] = tidy(_literal(item, [_MOST_ITEMS], loose))
+                if not depth and isinstance(item, type) and not reference(item):
+                    waiting += ((path + step, part, deepest - 1) for step, part in _class_parts(item))
             except (_NotPlain, RecursionError):
                 seen.add(id(item))
                 facts[path] = tidy(_heading(item, loose))
@@ -217,7 +261,23 @@ def describe(name: str, value: Any, *, in_full: bool = False) -> dict[str, str]:
                         waiting.append((f"list({path})", list(collections.OrderedDict.keys(item)), deepest))
         except Exception:
             facts[path] = "<unreadable>"
-    return facts
+    return {**facts, **_written(private, seen)} if private else facts
+
+
+def _written(waiting: collections.deque[tuple[str, Any]], seen: set[int]) -> dict[str, str]:
+    """An object may keep its output in a private stream, for its caller to fetch."""
+    found = {}
+    for _ in range(_MOST_FACTS_IN_FULL):
+        if not waiting:
+            break
+        path, item = waiting.popleft()
+        if type(item) in (io.StringIO, io.BytesIO):
+            found[path] = tidy(_heading(item, True))
+        elif id(item) not in seen and is_project_class(type(item)):
+            seen.add(id(item))
+            with contextlib.suppress(Exception):
+                waiting += ((path + step, part) for step, part in _parts(item))
+    return found
 
 
 def describe_result(value: Any, *, in_full: bool = False) -> dict[str, str]:

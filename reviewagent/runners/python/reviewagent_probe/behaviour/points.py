@@ -52,7 +52,7 @@ class _Marker:
                 if any(first <= node.lineno <= last for first, last in self._watch["spans"]):
                     self._changed = changed.setdefault((self._watch["number"], node.lineno), set())
                     node.body = self._block(node.body)
-                    ReadMarker().visit(node)
+                    ReadMarker(self._changed_lines).visit(node)
             elif not isinstance(node, ast.expr):
                 self.mark_functions(node)
 

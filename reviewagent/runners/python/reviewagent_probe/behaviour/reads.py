@@ -26,7 +26,8 @@ Place = Tuple[str, int, int]
 class ReadMarker(ast.NodeTransformer):
     """Passes each read that the gate names through `READ`."""
 
-    _is_in_class = False
+    def __init__(self, changed_lines: set[int]) -> None:
+        self._changed_lines, self._is_in_class = changed_lines, False
 
     def visit_Attribute(self, node: ast.Attribute | ast.Subscript) -> ast.AST:
         name = read_name(node) if isinstance(node.ctx, ast.Load) else ""
@@ -90,7 +91,9 @@ class ReadMarker(ast.NodeTransformer):
     def _again(self, node: ast.AST) -> list[ast.stmt]:
         """Each variable that has just been set is set again, to its own value. An enumeration would refuse that."""
         found: list[ast.stmt] = []
-        for name, at in variables_set_by(node):
+        for name, at in (
+            each for each in variables_set_by(node) if each[1].lineno not in self._changed_lines
+        ):
             value, target = (
                 ast.copy_location(ast.Name(name[:-1], how), at) for how in (ast.Load(), ast.Store())
             )

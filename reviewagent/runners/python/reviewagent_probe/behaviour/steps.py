@@ -37,7 +37,8 @@ class Steps:
             is_made = (
                 self._given.get(name, self) is not value and name[0] != "_" and type(value) is not _Caught
             )
-            if is_made and name not in self.facts and len(self.facts) < _MOST_FACTS and not callable(value):
+            is_function = callable(value) and not isinstance(value, type)
+            if is_made and name not in self.facts and len(self.facts) < _MOST_FACTS and not is_function:
                 self.facts.update(item for item in describe(name, value).items() if "._" not in item[0])
 
     def look_into_helpers(self, error: BaseException) -> None:

@@ -107,6 +107,15 @@ def _after(value: Any, *steps: Callable[[Any], Any]) -> Any:
     return value
 
 
+def _recast(kind: Any, value: Any) -> Any:
+    """Classes of one family, such as tokens or nodes, mostly hold the same attributes."""
+    if set(kind.__mro__[:-1]).isdisjoint(type(value).__mro__):
+        raise TypeError
+    made = kind.__new__(kind)
+    vars(made).update(vars(value))
+    return made
+
+
 class Worker:
     def __init__(self, order: dict[str, Any], live: dict[str, Any], line: int) -> None:
         # Code that is given a small number for a file takes it for a descriptor, and closes that.
@@ -125,15 +134,17 @@ class Worker:
         self._tracer = Tracer(lambda: self._leave("unfinished", {}))
         self._undo: list[Callable[[], Any]] = []
         self._saved = Saved()
+        self._used_live: list[Any] = []
         # By name, what a test's steps have used of its fixtures.
         self._fixtures: dict[str, Saved] = {}
         self._names = {
             "__name__": "__main__",
             "_ref": find,
             "_after": _after,
+            "_recast": _recast,
             "_file": self._effects.file,
             "_with": self._with,
-            "_live": lambda *p: self._saved.add(lookup(live, list(p) or [""])),
+            "_live": self._live_object,
         }
         # By the name of a public value that the changed code sets, the module or class that has it.
         self._shared: dict[str, Any] = {}
@@ -143,6 +154,10 @@ class Worker:
                     self._shared[name] = find(module, name.rpartition(".")[0])
         self._idle_ticks = 0
         self._is_spoilt, self._is_counted, self._used = False, True, 0.0
+
+    def _live_object(self, *place: Any) -> Any:
+        self._used_live.append(self._saved.add(lookup(self._live, list(place) or [""])))
+        return self._used_live[-1]
 
     def _with(self, value: Any, /, **attributes: Any) -> Any:
         before = {name: vars(value)[name] for name in attributes}
@@ -197,6 +212,8 @@ class Worker:
         self._is_counted = call["guess"] is None
         chance.start_turn(self._order["seed"])
         before: dict[str, str] = {}
+        inner: dict[str, str] = {}
+        self._used_live.clear()
         outcome: dict[str, Any] = {"kind": "unmade", "facts": {}}
         listing, supposition = None, None
         earlier = {name: os.environ.get(name) for name in variables}
@@ -207,7 +224,7 @@ class Worker:
             for name, source in call["given"]:
                 names[name] = eval(_compiled(source), names)
             tracer.stop()
-            before = self._state(call, names)
+            before, inner = self._state(call, names), self._inner_state(call, names)
             listing = reads.Listing() if call["lists_reads"] else None
             supposition = call["supposed"] and self._supposition(*call["supposed"])
             outcome = (self._stepped if call["is_steps"] else self._called)(call, names)
@@ -234,23 +251,43 @@ class Worker:
             self._undo.pop()()
         for name, value in earlier.items():
             os.environ.pop(name, None) if value is None else os.environ.update({name: value})
-        # A live object that the call used up, or changed beyond what can be put back, is whole only in the parent.
-        live = tuple(name for name, source in call["given"] if "_live(" in source)
-        restored = self._saved.restore() if any(p.startswith(live) for p in changed) else None
-        now = before if restored is None else self._state(call, names)
-        self._is_spoilt = (
-            any(
-                text == "<iterator>" or now.get(p) != text for p, text in before.items() if p.startswith(live)
-            )
-            or restored == 0
-            or any(path.startswith(name) for path in changed for name in self._shared)
-        )
+        restored = self._put_back(call, names, before, changed, inner)
         tracer.cost = self._order["limit"] if outcome["kind"] == "unfinished" else tracer.cost
-        restored = (restored or 0) + sum(saved.restore() for saved in self._fixtures.values())
+        restored += sum(saved.restore() for saved in self._fixtures.values())
         work = _CALL_COST + restored + _FACT_COST * (2 * len(before) + len(outcome["facts"]))
         steps = tracer.cost + (call["guess"] or 0)
         outcome.update(tracer.inputs.summary(source_of_call), variables=self._effects.variables)
         return {**outcome, "way": list(tracer.seen), "steps": steps, "cost": steps + work}
+
+    def _inner_state(self, call: dict[str, Any], names: dict[str, Any]) -> dict[str, str]:
+        """Of the live objects inside arguments that are themselves made anew for each call."""
+        given = {id(names.get(name)) for name, _ in call["given"]}
+        parts = (value for value in self._used_live if id(value) not in given and not call["is_steps"])
+        return {
+            path: text for at, value in enumerate(parts) for path, text in describe(str(at), value).items()
+        }
+
+    def _put_back(
+        self,
+        call: dict[str, Any],
+        names: dict[str, Any],
+        before: dict[str, str],
+        changed: dict[str, str],
+        inner: dict[str, str],
+    ) -> int:
+        """A live object that the call used up, or changed beyond what can be put back, is whole only in the parent."""
+        used = set(map(id, self._used_live))
+        live = tuple(name for name, _ in call["given"] if id(names.get(name)) in used)
+        was = {**inner, **{path: text for path, text in before.items() if path.startswith(live)}}
+        is_changed = any(path.startswith(live) for path in changed) or self._inner_state(call, names) != inner
+        restored = self._saved.restore() if is_changed else 0
+        now = {**self._state(call, names), **self._inner_state(call, names)} if restored else was
+        self._is_spoilt = (
+            any(text == "<iterator>" or now.get(path) != text for path, text in was.items())
+            or (is_changed and not restored)
+            or any(path.startswith(name) for path in changed for name in self._shared)
+        )
+        return restored + _FACT_COST * 2 * len(inner)
 
     def _supposition(self, name: str, usual: str | None, source: str) -> reads.Supposition:
         code = _compiled(source)
