@@ -230,3 +230,98 @@ def test_source(source, expected):
 """
     (found,) = messages(review(repo, old, tests, ("node.level == 0 and ", "")))
     assert "uses_typing(" in found and "was False, now True" in found
+
+
+def test_a_base_that_is_gone_shows_though_its_import_goes_too(repo):
+    old = "from numbers import Number\n\n\nclass NoStock(LookupError):\n    pass\n\n\nclass Price(Number):\n    pass\n"
+    tests = "from shop.orders import NoStock\n\n\ndef test_error():\n    assert NoStock()\n"
+    edits = [("LookupError", "Exception"), ("from numbers import Number\n", ""), ("(Number)", "")]
+    assert messages(review(repo, old, tests, *edits)) == [
+        "issubclass(NoStock, LookupError) was True, now False",
+        "issubclass(Price, Number) was True, now False",
+    ]
+
+
+def test_a_path_is_also_given_from_the_root_and_a_method_is_reached_by_its_name(repo):
+    old = """\
+from pathlib import Path
+
+
+def shown(path):
+    return path.relative_to(Path.cwd()) if path.is_absolute() and path.is_relative_to(Path.cwd()) else path
+
+
+class Page:
+    def text(self, tag):
+        return getattr(self, f"write_{tag}", lambda: self._write_heading(0))()
+
+    def _write_heading(self, level):
+        return "#" * level
+"""
+    tests = """\
+from pathlib import Path
+
+from shop.orders import Page, shown
+
+
+def test_all():
+    assert shown(Path("a.txt")) == Path("a.txt") and Page().text("p") == ""
+"""
+    edits = [("path.relative_to(Path.cwd())", "path"), ("_write_heading", "write_heading")]
+    method, path = messages(review(repo, old, tests, *edits))
+    assert method.startswith("Page().text('heading') was '', now TypeError")
+    assert re.match(r"shown\(\w*Path\(abspath\(", path)
+
+
+def test_an_error_is_supposed_of_a_call_that_always_raises_and_a_read_in_a_cached_function(repo):
+    old = """\
+import functools
+import sys
+
+
+def _fail():
+    raise KeyError
+
+
+def has_failed():
+    try:
+        _fail()
+    except BaseException:
+        return True
+
+
+@functools.lru_cache
+def _ending():
+    return "crlf" if sys.platform == "win32" else "lf"
+
+
+def ending():
+    return _ending()
+"""
+    tests = """\
+from shop.orders import ending, has_failed
+
+
+def test_all():
+    assert has_failed() and ending() == "lf"
+"""
+    edits = [("except BaseException", "except Exception"), ('"crlf"', '"cr"')]
+    error, read = messages(review(repo, old, tests, *edits))
+    assert error.startswith("If _fail() raises BaseException: has_failed() was True, now BaseException")
+    assert read.startswith("If sys.platform is 'win32', not 'linux'") and "was 'crlf', now 'cr'" in read
+
+
+def test_the_entry_that_a_table_loses_is_supposed_where_the_table_is_used(repo):
+    old = """\
+import sys
+
+_POSIX = {"linux", "darwin", "freebsd14"}
+
+
+def is_posix():
+    return sys.platform in _POSIX
+"""
+    tests = "from shop.orders import is_posix\n\n\ndef test_posix():\n    assert is_posix()\n"
+    assert messages(review(repo, old, tests, (', "freebsd14"', ""))) == [
+        "If sys.platform is 'freebsd14', not 'linux': is_posix() was True, now False"
+    ]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from reviewagent.gate.behaviour.changes import Changes
-from reviewagent.gate.behaviour.definitions import Function
+from reviewagent.gate.behaviour.definitions import Function, Setting
 from reviewagent.gate.behaviour.outcomes import Outcome
 from reviewagent.gate.behaviour.session import Site
 from reviewagent.gate.behaviour.values import Call
@@ -82,6 +83,11 @@ class Trial:
         """As 0 and 0.0 differ, or as private state does."""
         was, now = (o.facts.get(self.keys[0], "").replace(".0", "").lstrip("-") for o in (self.old, self.new))
         return "._" in self.keys[0] or (self.old.has_result and self.new.has_result and was == now == "0")
+
+    def likeliest_of(self, settings: Sequence[Setting]) -> Setting | None:
+        """The one that is, or belongs to, a class which the call names."""
+        text = self.call.identity.lower()
+        return max(settings, key=lambda each: (each.owner or f"'{each.name}'").lower() in text, default=None)
 
     @property
     def rank(self) -> tuple[bool, bool, bool, bool, bool, float]:
@@ -183,6 +189,9 @@ def causes(trials: list[Trial], pinned: list[Trial], changes: Changes) -> tuple[
         own = [
             cause for cause in found if cause.function is function and cause.trials[0].endings == best.endings
         ]
+        if not function:
+            setting = best.likeliest_of(changes.settings)
+            own = [cause for cause in own if cause.trials[0].likeliest_of(changes.settings) is setting]
         failing = (c.trials[0].new.frames[-1:] for c in found if c.trials[0].old.ending == best.old.ending)
         if best.new.frames and best.new.frames[-1:] in failing and not own:
             continue  # one line that fails, in whichever way, is one cause

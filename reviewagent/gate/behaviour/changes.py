@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from operator import ne
 from typing import Any
 
 from reviewagent.gate.behaviour.callees import Callees, callees
@@ -244,7 +245,9 @@ class Changes:
     def is_worth_running(self) -> bool:
         has_old_class = any(f.version.owner and self.is_in_old_class(f.version) for f in self.functions)
         return (
-            has_old_class or any(f.is_in_both for f in self.functions) or any(s.owner for s in self.settings)
+            has_old_class
+            or any(f.is_in_both for f in self.functions)
+            or any(s.owner or ne(*s.bases) for s in self.settings)
         )
 
     def has_new_job(self, function: Function) -> bool:

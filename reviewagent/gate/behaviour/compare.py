@@ -14,7 +14,7 @@ from reviewagent.gate.behaviour.causes import Trial, causes
 from reviewagent.gate.behaviour.changes import Changes, line_of
 from reviewagent.gate.behaviour.confirm import Confirmed, confirm
 from reviewagent.gate.behaviour.definitions import Function
-from reviewagent.gate.behaviour.examples import invented_calls, readings, uses
+from reviewagent.gate.behaviour.examples import derivations, invented_calls, readings, uses
 from reviewagent.gate.behaviour.hints import Hints, hints_for
 from reviewagent.gate.behaviour.outcomes import RESULT
 from reviewagent.gate.behaviour.patterns import flags_of, samples
@@ -238,6 +238,8 @@ class Comparer:
             invented = [t for t in search.begin(self._live_pair(), None, calls, budget / 2) if t]
             starts += [trial for trial in invented if not trial.old.is_accident or not trial.call.is_unusual]
             self._result.untested += [function] * (not seeds and function.is_edited and function.is_in_both)
+        if not function:
+            search.begin(self._live_pair(), None, list(derivations(self._changes, hints)), budget / 2)
         if calls := uses(function, hints) if function else readings(self._changes.settings, hints):
             starts += (
                 t

@@ -38,7 +38,13 @@ class Constants:
             *self.edited_keys,
             *(letter for old, new in edits for letter in _letters_in_one(old, new)),
             *(word for old, new in edits for word in _words_in_one(old, new)[:6]),
-            *(constant for old, new in edits for constant in _only_in_one(old, new)[:20]),
+            *(constant for old, new in edits for constant in only_in_one(old, new)[:20]),
+            # A method may be found by its name, as `convert_table` is for the word "table".
+            *(
+                f.version.node.name.strip("_").rpartition("_")[2]
+                for f in code.functions
+                if f.version.owner and not f.is_in_both
+            ),
             *(text for users, texts in _EDGE_CASES.items() if names.intersection(users) for text in texts),
             *constants_in(code.changed, written),
             *_held_by(names, usage),
@@ -97,7 +103,7 @@ def constants_in(nodes: Iterable[ast.AST], left_out: Container[ast.AST] = ()) ->
     return found
 
 
-def _only_in_one(old: list[Any], new: list[Any]) -> list[Any]:
+def only_in_one(old: list[Any], new: list[Any]) -> list[Any]:
     """The constants that an edit adds or removes, or else all of them."""
     shared = set(old) & set(new)
     return [constant for constant in (*old, *new) if constant not in shared] or old

@@ -6,24 +6,39 @@ from collections.abc import Iterator
 
 from reviewagent.gate.behaviour.slots import Slot, Variant, slots, varied
 from reviewagent.gate.behaviour.turns import in_turns
-from reviewagent.gate.behaviour.values import Call, Value
+from reviewagent.gate.behaviour.values import Call, Value, plain
 
 _MOST_CALLS = 3
 
 
 def crossings(reaching: list[Call], others: list[Value]) -> Iterator[Call]:
-    """`others` are the tests' calls. Of `reaching`, one for each function is enough."""
+    """`others` are the tests' calls."""
     by_signature: dict[str, list[Value]] = {}
     for part in (part for root in others for part in root.walk() if part.kind == "call" and part.data):
         if not part.has_live_part:
             by_signature.setdefault(part.data, []).append(part)
-    firsts = list({call.root.data: call for call in reversed(reaching)}.values())[-_MOST_CALLS:]
     return in_turns(
         _crossed(call, slot, by_signature.get(slot.value.data, []))
-        for call in firsts
+        for call in _firsts(reaching)
         for slot in slots(call.open_part)
         if slot.value.kind == "call" and slot.value.data
     )
+
+
+def with_related_texts(reaching: list[Call], texts: list[str]) -> Iterator[Call]:
+    """A call's longest text gives way to one of another test, which need not have run. A document gets it added."""
+    own = ((call, [slot for slot in slots(call.open_part) if slot.is_text]) for call in _firsts(reaching))
+    longest = [(call, max(found, key=lambda slot: len(slot.value.data))) for call, found in own if found]
+    for text in texts:
+        for call, slot in (each for each in longest if ("\n" in each[1].value.data) == ("\n" in text)):
+            yield varied(call, slot, Variant(plain(text)))
+            if "\n" in text:
+                yield varied(call, slot, Variant(plain(slot.value.data + text)))
+
+
+def _firsts(calls: list[Call]) -> list[Call]:
+    """One for each function is enough."""
+    return list({call.root.data: call for call in reversed(calls)}.values())[-_MOST_CALLS:]
 
 
 def _crossed(call: Call, slot: Slot, others: list[Value]) -> Iterator[Call]:

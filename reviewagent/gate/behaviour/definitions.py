@@ -78,6 +78,19 @@ class Setting:
     def is_call(self) -> bool:
         return self.name.endswith("()")
 
+    @cached_property
+    def bases(self) -> tuple[set[str], ...]:
+        """If it is a class in both trees: the public bases that each has, as source."""
+        classes = [
+            node for side in (self.old, self.new) for node in side.body[-1:] if isinstance(node, ast.ClassDef)
+        ]
+        named = ((ast.unparse(base) for base in node.bases if last_name(base)) for node in classes)
+        return (
+            tuple(set(filter(is_public, each)) - {"object"} for each in named)
+            if classes[1:]
+            else (set(), set())
+        )
+
 
 @dataclass(eq=False)
 class Function:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import contextlib
 import doctest
 import itertools
@@ -11,6 +12,7 @@ import re
 from collections.abc import Iterator
 
 from reviewagent.gate.behaviour.api import parameters
+from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.definitions import (
     CONSTRUCTORS,
     Definition,
@@ -324,6 +326,25 @@ def readings(settings: list[Setting], hints: Hints) -> list[Call]:
         if setting.owner and is_public(setting.name) and all(map(_is_made, (setting.old, setting.new)))
         for each in _in_tests(setting.owner.rpartition(".")[2], hints)
     ]
+
+
+def derivations(changes: Changes, hints: Hints) -> Iterator[Call]:
+    """A base that is gone shows in `isinstance` and `except`. So does a built-in one that is new."""
+    for setting in (each for each in changes.settings if is_public(each.name) and not each.owner):
+        (was, now), module = setting.bases, hints.usage.modules[setting.path]
+        for name in sorted((was - now) | {name for name in now - was if hasattr(builtins, name)}):
+            base = _imported(name, changes.module(changes.subject.base, setting.path), module, setting.path)
+            asked = made("builtins", "issubclass", Value("ref", (module, setting.name)), base)
+            yield Call(asked._replace(data=f"{setting.path}:{setting.name}"))
+
+
+def _imported(name: str, code: ast.Module, module: str, path: str) -> Value:
+    """From where the module gets it, since the patch may also remove the import."""
+    for node in (node for _, _, node in statements(code.body) if isinstance(node, ast.ImportFrom)):
+        for alias in (alias for alias in node.names if (alias.asname or alias.name) == name):
+            parts = [*module.split("."), *[""] * path.endswith("__init__.py")][: -node.level]
+            return Value("ref", (".".join(filter(None, (*parts, node.module))), alias.name))
+    return Value("ref", ("builtins" if hasattr(builtins, name) else module, name))
 
 
 def _is_made(assignments: ast.Module) -> bool:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import builtins
+import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,14 +14,14 @@ from typing import Any
 
 from reviewagent.gate.behaviour.changed_code import ChangedCode, code_of
 from reviewagent.gate.behaviour.changes import Changes
-from reviewagent.gate.behaviour.constants import Constants, constants_in, texts_for
+from reviewagent.gate.behaviour.constants import Constants, constants_in, only_in_one, texts_for
 from reviewagent.gate.behaviour.definitions import Function, Version, versions
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, Value, is_name, plain
 from reviewagent.runners.python.reviewagent_probe.behaviour.read_names import read_name
 from reviewagent.syntax import last_name
 
-_MOST_TEXTS, _MOST_NUMBERS = 40, 16
+_MOST_TEXTS, _MOST_NUMBERS, _MOST_RELATED, _SHORTEST_RELATED, _MOST_ENTRIES = 40, 16, 24, 12, 3
 _TYPES = {"bytes", "str", "float", "bool", "tuple", "set", "dict", "Decimal", "datetime", "date", "Path"}
 _ASKING = (
     "isinstance",
@@ -49,6 +51,8 @@ class Hints:
     from_diff: int = 0
     # Texts of the tests that hold one of those.
     examples: list[str] = field(default_factory=list)
+    # Those that share the rarest words with the changed lines.
+    related: list[str] = field(default_factory=list)
     # Regular expressions that the patch edits: each as it was, and as it is.
     patterns: list[tuple[str, str]] = field(default_factory=list)
     keys: list[str] = field(default_factory=list)
@@ -92,6 +96,7 @@ def hints_for(
     hints.names = {*code.names(), *attributes, *map(last_name, code.guards)}
     hints.attributes = list(filter(is_name, dict.fromkeys(name.lstrip("_") for name in attributes)))
     _add_constants(hints, Constants(code, usage))
+    hints.related = _related_texts(hints)
     _add_conditions(hints, code)
     _add_classes(hints, code)
     callees: list[Version] = []
@@ -123,10 +128,21 @@ def _add_constants(hints: Hints, constants: Constants) -> None:
     hints.numbers = list(dict.fromkeys(numbers))[:_MOST_NUMBERS]
 
 
+def _related_texts(hints: Hints) -> list[str]:
+    named = " ".join([*sorted(hints.names), *hints.texts[: hints.from_diff]])
+    words = dict.fromkeys(word.lower() for word in re.findall(r"[A-Z]{3,}|[A-Z]?[a-z]{3,}", named))
+    texts = {text: text.lower() for text in hints.usage.siblings if len(text) > _SHORTEST_RELATED}
+    scores: dict[str, float] = {}
+    for word in list(words)[:_MOST_TEXTS]:
+        holders = [text for text, lowered in texts.items() if word in lowered]
+        for text in holders:
+            scores[text] = scores.get(text, 0) + math.log(len(texts) / len(holders))
+    return sorted(scores, key=lambda text: -scores[text] / math.log(len(text)))[:_MOST_RELATED]
+
+
 def _add_conditions(hints: Hints, code: ChangedCode) -> None:
     for version, lines in code.sides:
-        module = hints.usage.modules[version.path]
-        for name, value in _comparisons(version, version.with_guards(lines), module):
+        for name, value in _comparisons(version, version.with_guards(lines), hints.usage):
             hints.compared.setdefault(name, {})[value] = None
     tested = [*code.conditions, *(each for node in (*code.changed, *code.guards) for each in _tested(node))]
     hints.optional = {last_name(node) or read_name(node) for node in tested}
@@ -167,20 +183,21 @@ def _reference(node: ast.expr, version: Version, module: str) -> Value | None:
     return Value("ref", ("builtins" if hasattr(builtins, parts[0]) else module, ".".join(parts)))
 
 
-def _operands(node: ast.Compare) -> Iterable[tuple[ast.expr, ...]]:
+def _operands(node: ast.Compare, usage: Usage) -> Iterable[tuple[ast.expr, ...]]:
     right = node.comparators[0]
     if isinstance(node.ops[0], ast.In | ast.NotIn):
-        return [(node.left, item) for item in getattr(right, "elts", ())]
+        entries = only_in_one(*usage.constants.get(last_name(right), ([], [])))[:_MOST_ENTRIES]
+        return [(node.left, item) for item in getattr(right, "elts", map(ast.Constant, entries))]
     return permutations([node.left, right])
 
 
-def _comparisons(version: Version, lines: set[int], module: str) -> Iterator[tuple[str, Value]]:
+def _comparisons(version: Version, lines: set[int], usage: Usage) -> Iterator[tuple[str, Value]]:
     for comparison in (n for n in ast.walk(version.node) if isinstance(n, ast.Compare) and n.lineno in lines):
-        for one, node in _operands(comparison):
+        for one, node in _operands(comparison, usage):
             name = last_name(one) or read_name(one)
             if isinstance(node, ast.Constant) and type(node.value) in (str, bytes, int):
                 yield name, plain(node.value)
-            elif value := _reference(node, version, module):
+            elif value := _reference(node, version, usage.modules[version.path]):
                 yield name, value
 
 

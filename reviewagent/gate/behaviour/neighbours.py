@@ -220,6 +220,8 @@ class Neighbours:
             other = as_text(donor.data) if type(donor.data) in (str, bytes) and donor.kind == "plain" else ""
             if (texts := self._hints.usage.texts) and (not other or chance.random() < 0.5):
                 other = texts[int(len(texts) * chance.random() ** 2)]
+            if self._hints.related and chance.random() < 0.2:
+                other = chance.choice(self._hints.related)
             words = (*parent.old.words, *parent.new.words)
             return Variant(text_like(value.data, self._editor.edited(as_text(value.data), other, words)))
         if (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import permutations, product
 from operator import methodcaller
 
@@ -36,6 +37,7 @@ def near_observed(trial: Trial, slots: list[Slot], hints: Hints) -> Iterator[Cal
             in_turns(around),
             *(_with_span(call, span, own, hints) for span, own in spans),
             (_in_other_case(call, span) for span, _ in named),
+            _with_words_alike(call, [span for span, _ in spans]),
             _with_numbers(call, slots, numbers),
         ]
     )
@@ -52,6 +54,12 @@ def with_named_texts(trial: Trial, hints: Hints) -> Iterator[Call]:
     for old, new in pairs:
         if (part := with_texts(call.open_part, methodcaller("replace", old, new))) != call.open_part:
             yield call.with_open_part(part)
+
+
+def _with_words_alike(call: Call, spans: list[str]) -> Iterator[Call]:
+    """Two names that the changed lines met are seldom the same by chance."""
+    for old, new in permutations(filter(str.isidentifier, spans), 2):
+        yield call.with_open_part(with_texts(call.open_part, partial(re.compile(rf"\b{old}\b").sub, new)))
 
 
 def _around(call: Call, span: str, slot: Slot) -> Iterator[Call]:

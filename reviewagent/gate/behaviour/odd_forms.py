@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from reviewagent.gate.behaviour.usage import type_of
 from reviewagent.gate.behaviour.values import Value, made, plain
 
 
@@ -35,6 +36,14 @@ def of_class(value: Value, kind: Value) -> Iterator[Value]:
         yield Value("recast", None, (kind, value))
     yield Value("call", None, (kind, value), ("value",))
     yield Value("call", None, (kind,))
+
+
+def other_paths(value: Value) -> Iterator[Value]:
+    """The same file, named from the root and from the current folder."""
+    kind = value.data[1] if value.kind == "live" else type_of(value)
+    for name in ("abspath", "relpath") if kind in ("str", "file") or kind.endswith("Path") else ():
+        path = made("os.path", name, value)
+        yield made("pathlib", "Path", path) if kind.endswith("Path") else path
 
 
 def odd_forms(value: Value) -> Iterator[Value]:

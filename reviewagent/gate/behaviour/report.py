@@ -178,9 +178,7 @@ def _place(cause: Cause, trial: Trial, changes: Changes) -> tuple[str, int]:
     function = cause.function
     if not function or not function.new or not function.is_edited:
         settings = (function.settings if function else ()) or changes.settings
-        texts = repr(trial.call.order).lower()
-        if settings:
-            setting = max(settings, key=lambda each: (each.owner or "\0").lower() in texts)
+        if setting := trial.likeliest_of(settings):
             return setting.path, setting.line
         if gone := function or next((f for f in changes.functions if not f.new), None):
             return gone.version.path, changes.line_after(gone.version.path, gone.version.lines[0])

@@ -12,7 +12,7 @@ from itertools import islice
 from reviewagent.gate.behaviour.causes import Mark, Trial
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.corpus import Corpus
-from reviewagent.gate.behaviour.crossings import crossings
+from reviewagent.gate.behaviour.crossings import crossings, with_related_texts
 from reviewagent.gate.behaviour.definitions import Function, is_public
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.neighbours import Neighbours
@@ -201,6 +201,7 @@ class Search:
             [
                 self._crossed(reaching),
                 neighbours.of_other_cases([trial.call for trial in corpus.trials]),
+                with_related_texts([trial.call for trial in reaching], hints.related),
                 in_turns(with_named_texts(trial, hints) for trial in reaching),
             ]
         )
@@ -294,9 +295,9 @@ class Search:
                 )
                 current += islice((t for t in same if t.rank < trial.rank), 1)
 
-    def has_found(self, function: Function) -> bool:
+    def answered(self) -> set[Function | None]:
         marks = {mark for trial in self.trials if trial.keys and self._is_sure(trial) for mark in trial.marks}
-        return any(self.changes.owner_of(point, new=is_new) is function for is_new, point in marks)
+        return {self.changes.owner_of(point, new=is_new) for is_new, point in marks}
 
     def ran(self, function: Function) -> tuple[bool, bool]:
         """Whether calls that both trees could take ran the function, and whether they ran what changed in it."""

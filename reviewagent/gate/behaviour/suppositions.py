@@ -38,11 +38,16 @@ class Supposer:
         self._hints: dict[Function, Hints] = {}
 
     def add(self, function: Function, hints: Hints) -> None:
-        if function.is_in_both and function.is_edited and self._search.changes.reads:
+        if function.is_in_both and self._search.changes.reads:
             self._hints[function] = hints
 
     def unanswered(self) -> list[Function]:
-        return [function for function in self._hints if not self._search.has_found(function)]
+        """Where a function only uses a changed value, an answer through any user of that value will do."""
+        found = self._search.answered()
+        shown = {setting for function in found if function for setting in function.settings}
+        return [
+            f for f in self._hints if f not in found and (f.is_edited or not shown.issuperset(f.settings))
+        ]
 
     def run(self, live_pair: Callable[[], Pair]) -> None:
         search, functions = self._search, self.unanswered()[:_MOST_FUNCTIONS]
@@ -52,9 +57,9 @@ class Supposer:
             by_site = _calls_to_repeat(search.trials, function, search.changes, search.usage)
             each = self._budget / len(functions) / max(sum(map(len, by_site.values())), 1)
             for site, calls in by_site.items():
-                if not search.has_found(function) and not search.is_out_of_time(pair := live_pair()):
+                if function not in search.answered() and not search.is_out_of_time(pair := live_pair()):
                     self._at(pair, site, calls, function, hints, each * len(calls))
-            if not search.has_found(function) and not search.is_out_of_time(pair := live_pair()):
+            if function not in search.answered() and not search.is_out_of_time(pair := live_pair()):
                 calls = _on_other_calls(search.trials[first:], search.trials[:first])
                 search.attempt(pair, None, calls, self._budget / len(functions) / 2)
 
@@ -74,7 +79,7 @@ class Supposer:
                 pair, site, _first_suppositions(listed, function, search.changes, hints), budget
             )
             search.explore(pair, site, starts, hints, budget / 2, function, may_go_on=False)
-            if is_there and not search.has_found(function):
+            if is_there and function not in search.answered():
                 starts = _further_in(search.trials, site)
                 search.explore(pair, site, starts, hints, budget / 2, function, may_go_on=False)
 

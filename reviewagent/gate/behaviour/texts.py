@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import random
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from reviewagent.gate.behaviour.hints import Hints
 
@@ -15,7 +17,7 @@ _LETTERS = ("é", "ß", "İ", "日本", "😀", "\xa0", "\u0301", "٣", "²", "\
 _HOSTILE = (
     *("../", "/etc/passwd", "..\\", "//example.invalid", "\\\\example.invalid", "javascript:", "file:///"),
     *("%2e%2e%2f", "%00", "%", "<script>", "<!--", "&amp;", '" x="', "' OR '1'='1", "; id", "$(id)"),
-    *("\r\nX: y", "{0}", "{{7*7}}", "%s", "-x", "a@b@"),
+    *("\r\nX: y", "{0}", "{{7*7}}", "%s", "-x", "a@b@", "//u:p@[::1]:80/a?b=c#d"),
 )
 _NUMERALS = ("0", "1", "-1", "00", "1.5", "1.0", "1e3", "1_0", "99", "256", "65536", "1,000", "9" * 30)
 _NESTED = ("{}", "[]", "()", "{[]}", "[[]]", "{{}}", "**{}", "*[]")
@@ -36,7 +38,7 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
     signs = [token for token in tokens if len(token) < 4 and not token.isalnum()][:2]
     yield from ("", *(text + sign + text for sign in signs), text[:-1], f"{text} ", text[:1] + text)
     yield from (*tokens[:12], text[1:], text.swapcase())
-    yield from (f" {text} ", f"{text}\n", text + text, "1")
+    yield from (f" {text} ", f"{text}\n", text + text, "1", f"{text}é\0")
     if "\n" in text.strip():
         yield from (text.replace("\n", ending) for ending in ("\r\n", " \n"))
     # A large number may be a limit. Repeating a text keeps its form better than padding does.
@@ -85,6 +87,16 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
 def repeated_words(texts: list[str]) -> list[str]:
     counts = Counter(word for text in texts for word in re.findall(r"\w+", text))
     return [word for word, count in counts.items() if count > 1]
+
+
+def _indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _block_at(lines: list[str], at: int) -> str:
+    """A line with those that are indented under it."""
+    inner = takewhile(lambda line: len(_indent_of(line)) > len(_indent_of(lines[at])), lines[at + 1 :])
+    return textwrap.dedent("\n".join([lines[at], *inner]))
 
 
 class TextEditor:
@@ -168,7 +180,7 @@ class TextEditor:
     def _by_lines(self, text: str, other: str) -> str:
         chance, lines = self._chance, text.split("\n")
         at, theirs = chance.randrange(len(lines)), other.strip("\n").split("\n")
-        match chance.randrange(6):
+        match chance.randrange(8):
             case 0:
                 del lines[at]
             case 1:
@@ -179,8 +191,12 @@ class TextEditor:
                 lines[at] = chance.choice((" ", "  ", "    ", "\t", "\n")) + lines[at]
             case 4:
                 lines[at] = lines[at].lstrip()
-            case _:
+            case 5:
                 lines[at:at] = theirs[chance.randrange(len(theirs)) :][: chance.choice((1, 1, 3))]
+            case _:
+                donor = chance.choice((lines, theirs))
+                block = _block_at(donor, chance.randrange(len(donor)))
+                lines.insert(at, textwrap.indent(block, _indent_of(lines[at])))
         return "\n".join(lines)
 
     def _by_parts(self, text: str, part: re.Match[str], other: str) -> str:

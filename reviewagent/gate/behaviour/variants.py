@@ -9,7 +9,14 @@ from itertools import combinations, islice
 
 from reviewagent.gate.behaviour.examples import FUNCTIONS, examples
 from reviewagent.gate.behaviour.hints import Hints
-from reviewagent.gate.behaviour.odd_forms import odd_forms, of_class, subclass, with_attribute, wrapped
+from reviewagent.gate.behaviour.odd_forms import (
+    odd_forms,
+    of_class,
+    other_paths,
+    subclass,
+    with_attribute,
+    wrapped,
+)
 from reviewagent.gate.behaviour.slots import Slot, Variant, fewer_steps
 from reviewagent.gate.behaviour.texts import (
     LONG,
@@ -32,6 +39,7 @@ _ZONES = (
     made("datetime", "timezone", made("datetime", "timedelta").with_keyword("minutes", plain(-210))),
     Value("ref", ("datetime", "timezone.utc")),
 )
+_ABOUT_PATHS = {"abspath", "relpath", "realpath", "resolve", "relative_to", "isabs", "cwd", "getcwd", "Path"}
 _GENERICS = {
     "Optional": ("int", "list[int]"),
     "Union": ("int, str", "int, str, None", "list[int], list[str]"),
@@ -327,6 +335,7 @@ class Variants:
                 (Variant(each, True) for name in hints.types for each in self._of_type(name)[:1]),
                 (Variant(each, True) for each in converted if type_of(each) not in usual),
                 self._of_asked_classes(slot) if is_plain else (),
+                (Variant(each, True) for each in other_paths(value) if hints.names & _ABOUT_PATHS),
             ]
         )
         if value.kind == "plain" and not slot.is_argument:

@@ -6,6 +6,7 @@ import ast
 import builtins
 import contextlib
 import enum
+import functools
 import itertools
 import sys
 from collections.abc import Mapping
@@ -13,12 +14,13 @@ from types import GeneratorType
 from typing import Any, Callable, Tuple
 
 from ..channel import request
-from .encode import Encoder, Node, reference
+from .encode import Encoder, Node, attributes_of, reference
 from .endings import planted
 from .read_names import read_name, variables_set_by
+from .tracing import PASS
 
 READ, PLACE = "__reviewagent_read__", "<read>"
-_MOST_VALUES, _MOST_ITEMS = 3, 30
+_MOST_VALUES, _MOST_ITEMS, _BEFORE = 3, 30, "!"
 # A read's name, and the line and column at which it ends.
 Place = Tuple[str, int, int]
 
@@ -105,16 +107,44 @@ class ReadMarker(ast.NodeTransformer):
 def _marked(node: ast.expr, name: str) -> ast.expr:
     if name not in request["behaviour"]["reads"]:
         return node
-    place: Any = (name, node.end_lineno, node.end_col_offset)
-    call = ast.Call(ast.Name(READ, ast.Load()), [ast.Constant(place), node], [])
-    for part in (call, call.func, call.args[0]):
-        ast.copy_location(part, node)
-    return call
+
+    def read(label: str, value: ast.expr) -> ast.expr:
+        place: Any = (label, node.end_lineno, node.end_col_offset)
+        call = ast.Call(ast.Name(READ, ast.Load()), [ast.Constant(place), value], [])
+        for part in (call, call.func, *call.args):
+            ast.copy_location(part, node)
+        return call
+
+    if not request["behaviour"]["reads"][name]:
+        return read(name, node)
+    # An error comes in the call's place, so that it can also stand for one that the call raises itself.
+    both = [read(_BEFORE + name, ast.Constant(None)), read(name, node)]
+    return ast.copy_location(ast.BoolOp(ast.Or(), both), node)
 
 
 def pass_through() -> None:
     """An empty dict's `get` gives its second argument back, and takes no time to speak of."""
     setattr(builtins, READ, {}.get)
+
+
+def forget_results() -> None:
+    """A result that `functools` has kept would be given with no read, or to a later call that supposes nothing."""
+    for cached in _cached_functions():
+        cached.cache_clear()
+
+
+@functools.lru_cache(maxsize=None)
+def _cached_functions() -> list[Any]:
+    paths = tuple(request["behaviour"]["watch"])
+    modules = (m for m in list(sys.modules.values()) if str(attributes_of(m).get("__file__")).endswith(paths))
+    values = [value for module in modules for value in vars(module).values()]
+    values += [held for value in values if type(value) is type for held in vars(value).values()]
+    return [
+        value
+        for value in values
+        if type(value) is type(_cached_functions)
+        and PASS in getattr(getattr(value.__wrapped__, "__code__", None), "co_names", ())
+    ]
 
 
 def _usual(value: Any) -> str:
@@ -138,15 +168,18 @@ class Listing:
         setattr(builtins, READ, self._note)
 
     def _note(self, place: Place, value: Any) -> Any:
-        if place not in self._seen:
+        seen, usual = self._seen.setdefault(place, set()), _usual(value)
+        if usual in seen or len(seen) == _MOST_VALUES:
+            return value
+        seen.add(usual)
+        if place[0].startswith(_BEFORE):
+            place = (place[0][1:], *place[1:])
             for source in request["behaviour"]["reads"][place[0]]:
                 with contextlib.suppress(Exception):
                     caught = eval(source, sys._getframe(1).f_globals)
                     nodes = map(reference, caught if type(caught) is tuple else (caught,))
                     self.records += ((place, None, node) for node in nodes if node)
-        seen, usual = self._seen.setdefault(place, set()), _usual(value)
-        if usual not in seen and len(seen) < _MOST_VALUES:
-            seen.add(usual)
+        else:
             items, value = _opened(value)
             with contextlib.suppress(Exception):
                 self.records.append((place, usual, _node(items)))
@@ -174,7 +207,7 @@ class Supposition:
     """Where the read would give `usual`, it gives what `make` makes of that. With no `usual`, it raises that."""
 
     def __init__(self, name: str, usual: str | None, make: Callable[[Any], Any]) -> None:
-        self._name, self._usual, self._make = name, usual, make
+        self._name, self._usual, self._make = _BEFORE * (usual is None) + name, usual, make
         # By id, so that an object which is read twice is one object still.
         self._made: dict[int, tuple[object, Any]] = {}
         self._is_met = self._has_failed = False

@@ -225,6 +225,8 @@ class Worker:
                 names[name] = eval(_compiled(source), names)
             tracer.stop()
             before, inner = self._state(call, names), self._inner_state(call, names)
+            if call["lists_reads"] or call["supposed"]:
+                reads.forget_results()
             listing = reads.Listing() if call["lists_reads"] else None
             supposition = call["supposed"] and self._supposition(*call["supposed"])
             outcome = (self._stepped if call["is_steps"] else self._called)(call, names)
@@ -234,8 +236,9 @@ class Worker:
         reads.pass_through()
         if listing:
             outcome["reads"] = listing.records
-        if supposition and supposition.is_void:
-            outcome["kind"] = "unmade"
+        if supposition:
+            reads.forget_results()
+            outcome["kind"] = "unmade" if supposition.is_void else outcome["kind"]
         tracer.limit = float("inf")
         after = self._state(call, names) if before else {}
         changed = {
