@@ -187,14 +187,14 @@ def test_another_hash_is_no_difference(repo):
 class Size:
     def __init__(self, width, height):
         self.width, self.height = width, height
+        self._hash = hash((width, height))
 
     def __hash__(self):
-        return hash((self.width, self.height))
+        return self._hash + 1
 """
     tests = "from shop.orders import Size\n\n\ndef test_size():\n    assert len({Size(1, 2)}) == 1\n"
-    assert (
-        messages(review(repo, old, tests, ("(self.width, self.height))", "(self.height, self.width))"))) == []
-    )
+    edits = [("(width, height))", "(height, width))"), ("+ 1", "+ 2")]
+    assert messages(review(repo, old, tests, *edits)) == []
 
 
 def test_what_parts_the_versions_in_one_call_is_supposed_in_the_others(repo):

@@ -4,7 +4,7 @@ import ast
 import re
 
 import pytest
-from support.behaviour import CODE, edited, messages, review, run_pytest
+from support.behaviour import CODE, edited, messages, review, row, run_pytest
 
 from reviewagent.gate.behaviour.definitions import bound_names
 
@@ -240,3 +240,74 @@ def label(one: int, other: int):
     tests = "from shop.orders import label\n\n\ndef test_label():\n    assert len(label(0, 1)) == 3\n"
     edits = [("TAXES = ", "_SPARE = Tax('')\nTAXES = "), ("tax.name for tax", "each.name for each")]
     assert messages(review(repo, old, tests, *edits)) == []
+
+
+def test_a_script_with_the_name_of_the_tests_package_does_not_hide_the_tests(repo):
+    old = "def code(order):\n    return order.split('-')[2].strip()\n"
+    files = {
+        CODE: old,
+        "bin/test.py": "def main():\n    pass\n",
+        "test/__init__.py": "",
+        "test/orders.py": "ORDER = 'tea-green-17'\n",
+        "test/test_code.py": (
+            "from shop.orders import code\n\nfrom .orders import ORDER\n\n\n"
+            "def test_code():\n    assert code(ORDER) == '17'\n"
+        ),
+    }
+    candidate = repo.commit(files).review({CODE: edited(old, (".strip()", ""))})
+    assert messages(candidate) and "invented" not in row(candidate).summary
+
+
+def test_a_named_tuple_and_an_object_that_cannot_be_copied_are_tried(repo):
+    old = """\
+import copy
+
+
+def doubled(row):
+    return getattr(row, "_make", type(row))(each * 2 for each in row)
+
+
+def defaults(options):
+    return copy.copy(options)
+"""
+    tests = """\
+from shop.orders import defaults, doubled
+
+
+def test_all():
+    assert doubled((1, 2)) == (2, 4) and defaults({"size": 1}) == {"size": 1}
+"""
+    edits = [('getattr(row, "_make", type(row))', "type(row)"), ("copy.copy", "copy.deepcopy")]
+    found = "\n".join(messages(review(repo, old, tests, *edits), "behaviour-changed"))
+    assert re.search(r"(?m)^doubled\(namedtuple\(.*now TypeError", found)
+    assert re.search(r"(?m)^defaults\(.*Lock\(\).*now TypeError: cannot pickle", found)
+
+
+def test_every_text_of_a_table_gets_a_letter_beyond_ascii(repo):
+    old = (
+        "import json\n\n\ndef saved(order):\n    return json.dumps(order['lines'][-1], ensure_ascii=False)\n"
+    )
+    tests = """\
+from shop.orders import saved
+
+
+def test_saved():
+    assert saved({"lines": ["a", "b", "c", "tea"], "notes": ["d", "e", "f"], "buyer": "g"}) == '"tea"'
+"""
+    (found,) = messages(review(repo, old, tests, (", ensure_ascii=False", "")))
+    assert "\\u00e9" in found
+
+
+def test_a_special_method_that_goes_is_tried_on_other_instances_than_the_tests(repo):
+    old = """\
+class Order(dict):
+    def __init__(self, state):
+        self.state = state
+
+    def __bool__(self):
+        return self.state == "held" or len(self) > 0
+"""
+    tests = "from shop.orders import Order\n\n\ndef test_order():\n    assert not Order('open')\n"
+    assert messages(
+        review(repo, old, tests, (old[old.index("\n    def __bool__") :], "")), "behaviour-changed"
+    ) == ["bool(Order('held')) was True, now False (through `Order.__bool__`)"]

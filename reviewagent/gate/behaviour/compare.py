@@ -244,7 +244,7 @@ class Comparer:
             starts += (
                 t
                 for t in search.begin(self._live_pair(), None, calls, budget / 2)
-                if t and (t.keys or not function)
+                if t and (t.keys or t.marks or not function)
             )
         # A test may reach more of the change than its calls do alone, if it sets up what we cannot make again.
         reached = {mark for trial in starts for mark in trial.marks}

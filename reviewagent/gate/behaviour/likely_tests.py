@@ -6,7 +6,7 @@ import ast
 import keyword
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.definitions import Definition, Function, called_as
@@ -100,6 +100,17 @@ def telling_phrases(changes: Changes) -> list[str]:
     return list(dict.fromkeys(piece for piece in pieces if 3 < len(piece) < 40))[:20]
 
 
+def _without_namesakes(modules: list[str], paths: Container[str]) -> list[str]:
+    """A script such as bin/test.py would be imported in the place of the package test/, and none of that would load."""
+    packages = {f"{folder}.py" for path in modules for folder in path.split("/")[:-1]}
+    return [
+        path
+        for path in modules
+        if posixpath.basename(path) not in packages
+        or posixpath.join(posixpath.dirname(path), "__init__.py") in paths
+    ]
+
+
 def likeliest_files(
     changes: Changes, tests: list[str], names: dict[str, float], edited: dict[str, set[str]], room: float
 ) -> dict[str, float]:
@@ -120,6 +131,7 @@ def likeliest_files(
         )
 
     modules = [path for path in tests if _TEST_MODULE.fullmatch(posixpath.basename(path))] or tests
+    modules = _without_namesakes(modules, changes.subject.result.entries)
     texts = changes.subject.result.read_all(
         sorted(modules, key=lambda path: (-nearness(path), path))[:_MOST_FILES_READ]
     )

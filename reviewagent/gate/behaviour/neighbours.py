@@ -25,6 +25,7 @@ _STRIDE, _MOST_IN_ORDER, _OBSERVED_SHARE = 3, 4, 0.12
 _MOST_OBSERVED, _MOST_OTHER_KINDS, _MOST_FAILING = 100, 14, 12
 # What it says for a part when a change to it makes the call miss most of the changed lines, or fail by accident.
 _LOST, _SPOILT = 0.25, 0.1
+_ENDINGS = ("é", " ", "\n", "\"'<&\\")
 _BINARY = re.compile(rb"[\0-\x08\x80-\xff]")
 Part = tuple[object, tuple[int, ...]]
 
@@ -104,7 +105,7 @@ class Neighbours:
         named = self._hints.named_in(trial.call) if trial.test else ()
         way = (trial.marks, trial.old.ending + "!" * bool(trial.parting), named)
         if trial.marks and way not in self._thorough:
-            streams = [self._parent(trial).observed, self._with_compared(trial)]
+            streams = [self._parent(trial).observed, self._with_compared(trial), self._all_at_once(trial)]
             streams += [self._of_named_arguments(trial)] * (
                 not trial.call.is_unusual or trial.call in self._starts
             )
@@ -118,6 +119,15 @@ class Neighbours:
         for slot in self._parent(trial).slots:
             own = (value for value in compared if value in self._donors.get(slot.role, ()))
             yield from (varied(trial.call, slot, Variant(value, True)) for value in own)
+
+    def _all_at_once(self, trial: Trial) -> Iterator[Call]:
+        """With one ending on every text inside a list or dict. One call then does the work of many."""
+        held = [s for s in self._parent(trial).slots if s.is_text and not s.is_argument and not s.is_key]
+        for ending in _ENDINGS if held[1:] else ():
+            call = trial.call
+            for slot in held:
+                call = varied(call, slot, Variant(plain(slot.value.data + ending)))
+            yield call
 
     def _of_named_arguments(self, trial: Trial) -> Iterator[Call]:
         """With a value of another type for each argument that the changed lines name or ask about."""

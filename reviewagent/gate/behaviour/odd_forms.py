@@ -8,6 +8,9 @@ from collections.abc import Iterator
 from reviewagent.gate.behaviour.usage import type_of
 from reviewagent.gate.behaviour.values import Value, made, plain
 
+# It can be neither copied nor pickled.
+LOCK = made("threading", "Lock")
+
 
 def subclass(base: Value) -> Value:
     return Value("code", ("type('Sub', (", ",), {})"), (base,))
@@ -58,6 +61,10 @@ def odd_forms(value: Value) -> Iterator[Value]:
     elif value.kind == "dict":
         yield from (made("types", "MappingProxyType", value), made("collections", "OrderedDict", value))
     elif value.kind in ("list", "tuple", "set"):
+        if value.kind != "set":
+            fields = plain([f"field_{at}" for at in range(len(value.children))])
+            row = made("collections", "namedtuple", plain("Row"), fields)
+            yield Value("call", None, (row, *value.children), ("value",) * len(value.children))
         # Other objects may hash by their address, and so come in an order of each tree's own.
         if all(item.kind == "plain" and item.data is not None for item in value.children):
             yield made("builtins", "frozenset", value)

@@ -33,6 +33,10 @@ class Slot(NamedTuple):
     def is_text(self) -> bool:
         return _is_text(self.value)
 
+    @property
+    def is_key(self) -> bool:
+        return self.role == (self.name, 0)
+
 
 class Variant(NamedTuple):
     value: Value

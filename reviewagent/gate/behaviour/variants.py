@@ -10,6 +10,7 @@ from itertools import combinations, islice
 from reviewagent.gate.behaviour.examples import FUNCTIONS, examples
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.odd_forms import (
+    LOCK,
     odd_forms,
     of_class,
     other_paths,
@@ -40,6 +41,7 @@ _ZONES = (
     Value("ref", ("datetime", "timezone.utc")),
 )
 _ABOUT_PATHS = {"abspath", "relpath", "realpath", "resolve", "relative_to", "isabs", "cwd", "getcwd", "Path"}
+_COPYING = {"deepcopy", "asdict", "astuple", "pickle"}
 _GENERICS = {
     "Optional": ("int", "list[int]"),
     "Union": ("int, str", "int, str, None", "list[int], list[str]"),
@@ -325,6 +327,8 @@ class Variants:
         if hints.asks_kind and is_plain and (slot.name in hints.names or type_of(value) != "None"):
             yield from (Variant(with_attribute(name), True) for name in hints.asked_attributes[:2])
             yield from (Variant(each, True) for each in odd_forms(value))
+        if hints.names & _COPYING:
+            yield Variant(LOCK, True)
         yield from (Variant(each) for each in converted if type_of(each) in usual)
         yield from (Variant(each, True) for each in converted if type_of(each) in hints.types)
         yield from (Variant(each, True) for each in _holding(value) if each.kind in hints.types)

@@ -41,6 +41,8 @@ _TIME_TODAY = re.compile(rf"{_TODAY}[T ](\d\d):(\d\d):(\d\d)([.,]\d+)?")
 _TRACEBACK_LINE = re.compile(r'(?<=\.py", line )\d+')
 # Python stores `self.__items` under this prefix.
 _CLASS_PREFIX = re.compile(r"^_[^\W_]\w*?(?=__)")
+# It may go by addresses, as that of a class does.
+_KEPT_HASH = re.compile(r"_(\w*_)?hash(_?(code|value|cache))?")
 _GETTER = (lambda self: self.value).__code__.co_code
 _now, _datetime = time.time, datetime.datetime
 
@@ -156,6 +158,7 @@ def _parts(value: Any) -> Iterator[tuple[str, Any]]:
                 _CLASS_PREFIX.sub("", name) not in request["behaviour"]["hidden"]
                 and (is_own or name[:1] != "_")
                 and name[-2:] != "__"
+                and not _KEPT_HASH.fullmatch(name)
             ):
                 yield f".{_readers(kind).get(name, name)}", held[name]
 
