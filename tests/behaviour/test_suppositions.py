@@ -197,3 +197,18 @@ def token(size):
     tests = "from shop.orders import token\n\n\ndef test_token():\n    assert token(3)\n"
     edits = [("len(os.sep) * size", "size"), ('"bad"', '"none"')]
     assert messages(review(repo, old, tests, *edits)) == ["token(-1) was 'bad', now 'none'"]
+
+
+def test_a_variable_that_one_version_works_out_again_is_left_alone(repo):
+    old = """\
+import sys
+
+
+def greeting():
+    name = sys.platform
+    size = len(name)
+    name = sys.platform
+    return f"{name} {size}"
+"""
+    tests = "from shop.orders import greeting\n\n\ndef test_greeting():\n    assert greeting()\n"
+    assert messages(review(repo, old, tests, ("len(name)\n    name = sys.platform\n", "len(name)\n"))) == []

@@ -83,7 +83,8 @@ class _Side:
         self.uses.update(n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
         on_change = {n.id for n in nodes if isinstance(n, ast.Name) and n.lineno in lines}
         for name, at in (each for node in (version.node, *nodes) for each in variables_set_by(node)):
-            if at.lineno in lines:
+            if name[-1] == "=" and at.lineno in lines:
+                self.stored[name] += 1
                 continue
             self.inputs |= on_change & {name[:-1]}
             distance = 0 if name[:-1] in used else 1 if name[:-1] in feeding else 2
@@ -193,7 +194,8 @@ def _is_used_alike(name: str, old: _Side, new: _Side) -> bool:
     is_alike = old.uses[name[:-1]] == new.uses[name[:-1]] or fewer.terms <= more.terms
     is_alike = is_alike or (name[:-1] in old.inputs and old.inputs == new.inputs)
     is_near = any(distance < 2 for side in (old, new) for _, distance in side.places[name])
-    return is_alike and is_near and name not in old.fixed | new.fixed and fewer.uses[name[:-1]] > 0
+    is_free = name not in old.fixed | new.fixed and old.stored[name] == new.stored[name]
+    return is_alike and is_near and is_free and fewer.uses[name[:-1]] > 0
 
 
 def _errors(name: str, old: _Side, new: _Side) -> list[str]:

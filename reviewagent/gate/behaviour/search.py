@@ -245,11 +245,11 @@ class Search:
                     neighbours.look_closely(trial)
                     idle = 0
                     is_gain = corpus.marks(trial) and (trial.marks not in ways or not trial.call.is_unusual)
+                    last_gain = pair.spent if is_gain else last_gain
+                    ways.add(trial.marks)
                     if trial.parting and not trial.keys and trial.parting not in partings:
                         partings.add(trial.parting)
                         other_cases = in_turns([self._crossed([trial]), other_cases])
-                    last_gain = pair.spent if is_gain else last_gain
-                    ways.add(trial.marks)
         if pair.is_alive and not any(map(is_answer, found)):
             large = [
                 replace(trial.call, in_full=True) for trial in corpus.large()[: _MOST_IN_FULL * self._depth]

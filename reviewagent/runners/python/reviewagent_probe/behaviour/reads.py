@@ -93,13 +93,13 @@ class ReadMarker(ast.NodeTransformer):
     def _again(self, node: ast.AST) -> list[ast.stmt]:
         """Each variable that has just been set is set again, to its own value. An enumeration would refuse that."""
         found: list[ast.stmt] = []
-        for name, at in (
-            each for each in variables_set_by(node) if each[1].lineno not in self._changed_lines
-        ):
+        for name, at in variables_set_by(node):
+            if name[-1] == "=" and (self._is_in_class or at.lineno in self._changed_lines):
+                continue
             value, target = (
                 ast.copy_location(ast.Name(name[:-1], how), at) for how in (ast.Load(), ast.Store())
             )
-            if (marked := _marked(value, name)) is not value and not (self._is_in_class and name[-1] == "="):
+            if (marked := _marked(value, name)) is not value:
                 found.append(ast.copy_location(ast.Assign([target], marked), at))
         return found
 
