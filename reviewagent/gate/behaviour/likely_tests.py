@@ -102,13 +102,11 @@ def telling_phrases(changes: Changes) -> list[str]:
 
 def _without_namesakes(modules: list[str], paths: Container[str]) -> list[str]:
     """A script such as bin/test.py would be imported in the place of the package test/, and none of that would load."""
-    packages = {f"{folder}.py" for path in modules for folder in path.split("/")[:-1]}
-    return [
-        path
-        for path in modules
-        if posixpath.basename(path) not in packages
-        or posixpath.join(posixpath.dirname(path), "__init__.py") in paths
-    ]
+    in_packages = {
+        path for path in modules if posixpath.join(posixpath.dirname(path), "__init__.py") in paths
+    }
+    names = {f"{folder}.py" for path in in_packages for folder in path.split("/")[:-1]}
+    return [path for path in modules if path in in_packages or posixpath.basename(path) not in names]
 
 
 def likeliest_files(
