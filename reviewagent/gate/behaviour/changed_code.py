@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import cached_property
 
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.definitions import Function, called_as, names_in
@@ -37,6 +38,7 @@ class ChangedCode:
         being_called = {node.func for node in nodes if isinstance(node, ast.Call)}
         return [node.attr for node in nodes if isinstance(node, ast.Attribute) and node not in being_called]
 
+    @cached_property
     def names(self) -> set[str]:
         """Every name on the changed lines. An edited handler is about what its `try` calls."""
         changed = set(self.changed)

@@ -26,7 +26,7 @@ _EDGE_CASES = {
 
 class Constants:
     def __init__(self, code: ChangedCode, usage: Usage) -> None:
-        names, used = code.names(), {name for version, _ in code.sides for name in version.names}
+        names, used = code.names, {name for version, _ in code.sides for name in version.names}
         # What a function puts into its result is seldom what it looks for.
         results = (node.value for node in code.nodes if isinstance(node, ast.Return))
         written = {part for value in results if isinstance(value, ast.JoinedStr) for part in value.values}

@@ -26,7 +26,7 @@ from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.reads import BUILT_IN_NAMES
 from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.usage import Signature
-from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, made, plain
+from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, call_of, made, plain
 from reviewagent.git.objects import Tree
 from reviewagent.syntax import last_name, parse_python
 
@@ -313,7 +313,7 @@ def uses(function: Function, hints: Hints) -> list[Call]:
             for name in ("eq", "lt", "contains")
             for other in (each, plain(1))
         )
-        values.append(Value("call", None, (Value("source", "(lambda it: len({it, it}))"), each), ("value",)))
+        values.append(call_of(Value("source", "(lambda it: len({it, it}))"), each))
         found += (Call(value, is_unusual=True) for value in values)
     return found
 

@@ -93,7 +93,7 @@ def hints_for(
     """`called` are the file, name and first line of what the starting calls call."""
     code, hints = ChangedCode(function, changes), Hints(usage)
     attributes = code.attributes()
-    hints.names = {*code.names(), *attributes, *map(last_name, code.guards)}
+    hints.names = {*code.names, *attributes, *map(last_name, code.guards)}
     hints.attributes = list(filter(is_name, dict.fromkeys(name.lstrip("_") for name in attributes)))
     _add_constants(hints, Constants(code, usage))
     hints.related = _related_texts(hints)
@@ -155,7 +155,7 @@ def _add_conditions(hints: Hints, code: ChangedCode) -> None:
 
 
 def _add_classes(hints: Hints, code: ChangedCode) -> None:
-    names, modules = code.names(), hints.usage.modules
+    names, modules = code.names, hints.usage.modules
     hints.asks_kind = not names.isdisjoint(_ASKING)
     hints.uses_class = not names.isdisjoint(("type", "__class__", "cls"))
     calls = (node for node in code.changed if isinstance(node, ast.Call))

@@ -18,7 +18,7 @@ from reviewagent.gate.behaviour.slots import Slot, Variant, slots, value_at, var
 from reviewagent.gate.behaviour.texts import TextEditor, repeated_words
 from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.usage import type_of
-from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, is_name, plain
+from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, call_of, is_name, plain
 from reviewagent.gate.behaviour.variants import Variants, as_text, text_like
 
 _STRIDE, _MOST_IN_ORDER, _OBSERVED_SHARE = 3, 4, 0.12
@@ -56,7 +56,7 @@ class Neighbours:
         self._made: dict[int, tuple[Call, Trial, list[Part]]] = {}
         # For each part of a call: how often a change to it mattered, and how often it was changed.
         self._record: dict[Part, tuple[float, float]] = {}
-        self._thorough: dict[tuple[frozenset[Mark], str, tuple[str, ...]], Iterator[Call]] = {}
+        self._thorough: dict[tuple[frozenset[Mark], str, tuple[str, ...], bool], Iterator[Call]] = {}
         self._failing: list[Call] = []
         # What the tests' calls hold in each role.
         self._donors: dict[object, list[Value]] = {}
@@ -103,7 +103,7 @@ class Neighbours:
     def look_closely(self, trial: Trial) -> None:
         """The first call on each way through the change gets the likeliest edits in order, not by chance."""
         named = self._hints.named_in(trial.call) if trial.test else ()
-        way = (trial.marks, trial.old.ending + "!" * bool(trial.parting), named)
+        way = (trial.marks, trial.old.ending, named, bool(trial.parting))
         if trial.marks and way not in self._thorough:
             streams = [self._parent(trial).observed, self._with_compared(trial), self._all_at_once(trial)]
             streams += [self._of_named_arguments(trial)] * (
@@ -320,7 +320,7 @@ class Neighbours:
         if trial.old.facts.get(RESULT) in ("<function>", "<partial>") and call.root.kind != "steps":
             # What a decorator or a factory has done shows only when its result is called.
             for given in ((), (plain(1),), (plain("a"),), (plain(1), plain(2))):
-                root = Value("call", None, (call.root, *given), ("value",) * len(given))
+                root = call_of(call.root, *given)
                 yield replace(call, root=root, is_unusual=True)
         yield from with_variables("a")
         if call.root.kind != "steps":

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 
 from reviewagent.gate.behaviour.usage import type_of
-from reviewagent.gate.behaviour.values import Value, made, plain
+from reviewagent.gate.behaviour.values import Value, call_of, made, plain
 
 # It can be neither copied nor pickled.
 LOCK = made("threading", "Lock")
@@ -25,7 +25,7 @@ def wrapped(function: Value) -> Value:
 
 
 def _of_subclass(value: Value, base: str) -> Value:
-    return Value("call", None, (subclass(Value("source", base)), value), ("value",))
+    return call_of(subclass(Value("source", base)), value)
 
 
 def _enum_member(value: Value) -> Value:
@@ -37,8 +37,8 @@ def of_class(value: Value, kind: Value) -> Iterator[Value]:
     """Most classes can be made from such a value, from nothing, or with the attributes of a related object."""
     if value.kind == "live":
         yield Value("recast", None, (kind, value))
-    yield Value("call", None, (kind, value), ("value",))
-    yield Value("call", None, (kind,))
+    yield call_of(kind, value)
+    yield call_of(kind)
 
 
 def other_paths(value: Value) -> Iterator[Value]:
@@ -64,7 +64,7 @@ def odd_forms(value: Value) -> Iterator[Value]:
         if value.kind != "set":
             fields = plain([f"field_{at}" for at in range(len(value.children))])
             row = made("collections", "namedtuple", plain("Row"), fields)
-            yield Value("call", None, (row, *value.children), ("value",) * len(value.children))
+            yield call_of(row, *value.children)
         # Other objects may hash by their address, and so come in an order of each tree's own.
         if all(item.kind == "plain" and item.data is not None for item in value.children):
             yield made("builtins", "frozenset", value)

@@ -137,6 +137,7 @@ def _first_suppositions(
     """Each read of these calls with its likeliest other values, the reads nearest to the change first."""
     variants = Variants(hints)
     streams: list[tuple[int, Iterator[Call]]] = []
+    late: list[tuple[int, Iterator[Call]]] = []
     turns = Counter[str]()
     for trial in listed:
         plain = replace(trial.call, lists_reads=False, is_unusual=True)
@@ -150,10 +151,10 @@ def _first_suppositions(
                 others = (other for other in _others(call, variants) if other.supposed != holder)
                 # A read that gives many values, as in a loop, is not worth more turns than another.
                 turns[holder.data.name] += 1
-                rank = distance + 3 * (turns[holder.data.name] > _MOST_VALUES_FIRST)
-                streams.append((rank, islice(others, _MOST_VARIANTS[distance])))
-    streams.sort(key=lambda each: each[0])
-    return [call for is_late in (0, 1) for call in in_turns(s for rank, s in streams if rank // 3 == is_late)]
+                own = late if turns[holder.data.name] > _MOST_VALUES_FIRST else streams
+                own.append((distance, islice(others, _MOST_VARIANTS[distance])))
+    ranked = (sorted(group, key=lambda each: each[0]) for group in (streams, late))
+    return [call for group in ranked for call in in_turns(stream for _, stream in group)]
 
 
 def _further_in(trials: list[Trial], site: Site | None) -> list[Trial]:

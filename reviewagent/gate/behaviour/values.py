@@ -90,7 +90,11 @@ def plain(value: Any) -> Value:
 
 
 def made(module: str, name: str, *arguments: Value) -> Value:
-    return Value("call", None, (Value("ref", (module, name)), *arguments), ("value",) * len(arguments))
+    return call_of(Value("ref", (module, name)), *arguments)
+
+
+def call_of(callee: Value, *arguments: Value) -> Value:
+    return Value("call", None, (callee, *arguments), ("value",) * len(arguments))
 
 
 def from_record(node: list[Any]) -> Value:
