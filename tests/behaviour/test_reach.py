@@ -268,14 +268,14 @@ def doubled(row):
 
 
 def defaults(options):
-    return copy.copy(options)
+    return len(copy.copy(options))
 """
     tests = """\
 from shop.orders import defaults, doubled
 
 
 def test_all():
-    assert doubled((1, 2)) == (2, 4) and defaults({"size": 1}) == {"size": 1}
+    assert doubled((1, 2)) == (2, 4) and defaults({"size": 1}) == 1
 """
     edits = [('getattr(row, "_make", type(row))', "type(row)"), ("copy.copy", "copy.deepcopy")]
     found = "\n".join(messages(review(repo, old, tests, *edits), "behaviour-changed"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -32,13 +33,12 @@ def is_context_manager(version: Version) -> bool:
 
 def with_other_blocks(body: list[ast.stmt], version: Version) -> Iterator[list[ast.stmt]]:
     """A test's statements, with a block that may be this function's nested in itself, or ended by an error."""
-    name = version.node.name
-    for at, node in enumerate(body):
-        if isinstance(node, ast.With) and (name.endswith("__") or name in ast.unparse(node.items[0])):
-            nested = ast.With(node.items, [node, *node.body], lineno=0)
-            failing = ast.With(node.items, [*node.body, ast.Raise(ast.Name("ValueError"))], lineno=0)
-            expecting = ast.withitem(ast.Call(ast.Name("raises"), [], []))
-            for other in (nested, ast.With([expecting], [failing], lineno=0)):
-                # Parsed anew, so that no statement is shared between two places.
-                yield ast.parse(ast.unparse(ast.Module([*body[:at], other, *body[at + 1 :]], []))).body
-            return
+    name, module = version.node.name, ast.Module(body, [])
+    blocks = (node for node in ast.walk(module) if isinstance(node, ast.With))
+    if node := next((n for n in blocks if name.endswith("__") or name in ast.unparse(n.items[0])), None):
+        nested = ast.With(node.items, [*node.body, node, *node.body], lineno=0)
+        failing = ast.With(node.items, [*node.body, ast.Raise(ast.Name("ValueError"))], lineno=0)
+        expecting = ast.withitem(ast.Call(ast.Name("raises"), [], []))
+        for other in (nested, ast.With([expecting], [failing], lineno=0)):
+            # Parsed anew, so that no statement is shared between two places.
+            yield ast.parse(ast.unparse(copy.deepcopy(module, {id(node): other}))).body

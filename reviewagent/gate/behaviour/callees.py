@@ -17,7 +17,7 @@ _MOST_CALLEES, _MOST_USES, _LONGEST_BRANCH = 3, 12, 6
 class Callees:
     # Those that only one version calls.
     of_one: tuple[Version, ...] = ()
-    # Of those that get another argument, the code that uses it.
+    # Of those that get another argument, the code that uses it. Of the others, their first conditions.
     uses: tuple[ast.AST, ...] = ()
 
 
@@ -39,10 +39,9 @@ def callees(
         if version.node.name in CONSTRUCTORS or not version.node.name.endswith("__")
         for node in _uses(version, other.get(called_as(version), set()))
     )
-    return Callees(
-        tuple(version for version in found if version.node.name in of_one)[:_MOST_CALLEES],
-        tuple(uses)[:_MOST_USES],
-    )
+    called = [version for version in found if version.node.name in of_one][:_MOST_CALLEES]
+    conditions = (test for version in called for test in version.guards(set(version.lines))[:2])
+    return Callees(tuple(called), (*uses, *conditions)[:_MOST_USES])
 
 
 def _arguments(version: Version) -> dict[str, set[tuple[str | int, str]]]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from reviewagent.events import Monitor
 from reviewagent.gate.behaviour.api import parameters
 from reviewagent.gate.behaviour.blocks import is_context_manager
-from reviewagent.gate.behaviour.causes import Trial, causes
+from reviewagent.gate.behaviour.causes import Cause, Trial, causes
 from reviewagent.gate.behaviour.changes import Changes, line_of
 from reviewagent.gate.behaviour.confirm import Confirmed, confirm
 from reviewagent.gate.behaviour.definitions import Function
@@ -109,6 +109,7 @@ class Comparer:
                 search.tested |= Counter(self._changes.owner_of(point, new=is_new) for is_new, point in marks)
             self._note_new_parameters()
             self._note_constants()
+            self._compare_imports()
             self._explore_all()
             unmade = [s for s in self._needs_site - self._visited if s.is_test_edited and s.way]
             most = _MOST_TESTS_RERUN * self._depth * self._has_tests
@@ -146,14 +147,19 @@ class Comparer:
     def _confirm(self, pinned: Pinned) -> None:
         """What does not happen again may have stood in front of a true difference, so then there is a second round."""
         result = self._result
+
+        def unshown(found: list[Cause]) -> list[Cause]:
+            shown = {each.cause.function for each in result.confirmed}
+            return [cause for cause in found if cause.function not in shown]
+
         for _ in range(2):
             found, result.pinned = causes(self._search.trials, pinned.trials, self._changes)
             rest = [cause for cause in found if not pinned.has_way_of(cause.trials[0])]
             result.pinned += len(found) - len(rest)
-            result.confirmed = confirm(rest, self._open_afresh, self._depth)
-            if result.confirmed or not rest:
+            result.confirmed += confirm(unshown(rest), self._open_afresh, self._depth)
+            if not (lost := unshown(rest)):
                 return
-            self._search.forget([trial for cause in rest for trial in cause.trials[:2]])
+            self._search.forget([trial for cause in lost for trial in cause.trials[:2]])
 
     def _note_new_parameters(self) -> None:
         for key, signature in self._usage.signatures.items():
@@ -171,6 +177,18 @@ class Comparer:
         self._usage.constants = self._live_pair().constants(
             modules, sorted(n for n in names if n[-2:] != "__")
         )
+
+    def _compare_imports(self) -> None:
+        """No call reaches a module that has stopped loading, and no test need import it."""
+        pair, changes = self._live_pair(), self._changes
+        kept = {diff.path for diff in changes.diffs if diff.change.old_path == diff.change.new_path}
+        names = (name for path, name in self._usage.modules.items() if path in kept)
+        calls = [Call(made("importlib", "import_module", plain(n))) for n in names if n in pair.import_errors]
+        for trial in filter(None, self._search.begin(pair, None, calls, _SEARCH_BUDGET, _SEARCH_BUDGET)):
+            if not trial.old.has_result or trial.new.has_result:
+                trial.set_keys([])
+            elif trial.new.error == "ModuleNotFoundError":  # it may be a new dependency, not yet installed
+                trial.call = replace(trial.call, is_unusual=True)
 
     def _explore_all(self) -> None:
         changes, seeds = self._changes, self._seeds
@@ -233,6 +251,8 @@ class Comparer:
     def _explore(self, function: Function | None, seeds: list[Seed], hints: Hints, budget: float) -> None:
         search = self._search
         starts = [self._outside[seed] for seed in seeds if seed in self._outside]
+        if function and not seeds and self._usage.modules[function.version.path] in self._pair.import_errors:
+            return
         if function and function.old and not any(t.old.has_result for t in starts):
             calls = invented_calls(function, hints) if not self._changes.has_new_job(function) else []
             invented = [t for t in search.begin(self._live_pair(), None, calls, budget / 2) if t]

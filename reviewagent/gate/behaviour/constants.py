@@ -13,6 +13,7 @@ from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.syntax import last_name
 
 _SURROGATES = 0xD800
+_CLOSING = {"(": ")", "[": "]", "{": "}"}
 # Text at the edge of what these functions, and methods of `str`, do.
 _EDGE_CASES = {
     ("strip", "lstrip", "rstrip", "isspace"): ("\xa0", "\n", " "),
@@ -48,6 +49,7 @@ class Constants:
             *(text for users, texts in _EDGE_CASES.items() if names.intersection(users) for text in texts),
             *constants_in(code.changed, written),
             *_held_by(names, usage),
+            *_held_by(map(last_name, code.guards), usage)[:4],
             *constants_in(borrowed)[:8],
             *_held_by(map(last_name, borrowed), usage)[:8],
         ]
@@ -164,4 +166,5 @@ def texts_for(constants: list[Any], samples: int) -> list[str]:
         elif len(text) <= 60:
             # A short run of signs is often a set of characters, as for `strip`.
             found += [text, *(text if len(text) < 12 and re.fullmatch(r"[\W_]+", text) else ())]
+            found += [text + _CLOSING[text[-1]]] if text[-1] in _CLOSING else []
     return list(dict.fromkeys(filter(None, found)))

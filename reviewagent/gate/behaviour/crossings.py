@@ -8,7 +8,7 @@ from reviewagent.gate.behaviour.slots import Slot, Variant, slots, varied
 from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.values import Call, Value, plain
 
-_MOST_CALLS = 3
+_MOST_CALLS, _MOST_CALLERS = 3, 10
 
 
 def crossings(reaching: list[Call], others: list[Value]) -> Iterator[Call]:
@@ -27,8 +27,7 @@ def crossings(reaching: list[Call], others: list[Value]) -> Iterator[Call]:
 
 def with_related_texts(reaching: list[Call], texts: list[str]) -> Iterator[Call]:
     """A call's longest text gives way to one of another test, which need not have run. A document gets it added."""
-    own = ((call, [slot for slot in slots(call.open_part) if slot.is_text]) for call in _firsts(reaching))
-    longest = [(call, max(found, key=lambda slot: len(slot.value.data))) for call, found in own if found]
+    longest = [(call, slot) for call in _firsts(reaching) if (slot := _longest_text(call))]
     for text in texts:
         for call, slot in (each for each in longest if ("\n" in each[1].value.data) == ("\n" in text)):
             yield varied(call, slot, Variant(plain(text)))
@@ -36,9 +35,23 @@ def with_related_texts(reaching: list[Call], texts: list[str]) -> Iterator[Call]
                 yield varied(call, slot, Variant(plain(slot.value.data + text)))
 
 
-def _firsts(calls: list[Call]) -> list[Call]:
+def carried(parted: Call, reaching: list[Call]) -> Iterator[Call]:
+    """One caller may drop what the trees made of a text, and another pass it on."""
+    if parted.supposed or not (own := _longest_text(parted)):
+        return
+    for call in _firsts(reaching, _MOST_CALLERS):
+        if call.root.data != parted.root.data and (slot := _longest_text(call)):
+            yield varied(call, slot, Variant(own.value, True))
+
+
+def _longest_text(call: Call) -> Slot | None:
+    texts = (slot for slot in slots(call.open_part) if slot.is_text)
+    return max(texts, key=lambda slot: len(slot.value.data), default=None)
+
+
+def _firsts(calls: list[Call], count: int = _MOST_CALLS) -> list[Call]:
     """One for each function is enough."""
-    return list({call.root.data: call for call in reversed(calls)}.values())[-_MOST_CALLS:]
+    return list({call.root.data: call for call in reversed(calls)}.values())[-count:]
 
 
 def _crossed(call: Call, slot: Slot, others: list[Value]) -> Iterator[Call]:

@@ -122,6 +122,16 @@ class Function:
         return pairs, {line: line for line in pairs.values()}
 
     @property
+    def stores_otherwise(self) -> bool:
+        """Whether one version sets an attribute more often than the other."""
+        nodes = (ast.walk(version.node) if version else () for version in (self.old, self.new))
+        was, now = (
+            sorted(n.attr for n in own if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store))
+            for own in nodes
+        )
+        return was != now
+
+    @property
     def version(self) -> Version:
         found = self.new or self.old
         assert found

@@ -208,6 +208,8 @@ def _calls(callee: Value, version: Version, hints: Hints, depth: int = 0) -> Ite
         for name, (position, _, default) in given
         if not default
     ]
+    if node.args.vararg and not required:
+        yield Value("call", key, (callee,)), False
     if node.args.vararg:
         required += [(node.args.vararg.arg, node.args.vararg.arg)] * all(
             label[-1] != "=" for _, label in required

@@ -70,7 +70,7 @@ class Hints:
     # Whether those lines ask what an object is or can do, and whether they use the class of `self`.
     asks_kind: bool = False
     uses_class: bool = False
-    # The variables and reads of which they, or the conditions before them, ask if there is a value at all.
+    # The variables and reads of which the function asks if there is a value at all.
     optional: set[str] = field(default_factory=set)
     asked_attributes: list[str] = field(default_factory=list)
     # Those whose own values change, or that ask what they have. One may take a related class's place in a call.
@@ -144,7 +144,7 @@ def _add_conditions(hints: Hints, code: ChangedCode) -> None:
     for version, lines in code.sides:
         for name, value in _comparisons(version, version.with_guards(lines), hints.usage):
             hints.compared.setdefault(name, {})[value] = None
-    tested = [*code.conditions, *(each for node in (*code.changed, *code.guards) for each in _tested(node))]
+    tested = [*code.conditions, *(each for node in code.nodes for each in _tested(node))]
     hints.optional = {last_name(node) or read_name(node) for node in tested}
     # What is asked of a variable is asked of the read that it holds.
     for node in (node for node in code.nodes if isinstance(node, ast.Assign)):
@@ -171,6 +171,9 @@ def _add_classes(hints: Hints, code: ChangedCode) -> None:
     counts = Counter(last_name(kind) for _, _, kind in asked)
     borrowed = {last_name(kind) for v in code.callees for _, kind in v.asked_classes(set(v.lines))}
     hints.types = sorted({*counts, *borrowed, *hints.names & _TYPES} - {""})
+    # What is put into a list may be something that can be gone through only once.
+    given = {last_name(node.func) for node in code.changed if isinstance(node, ast.Call) and node.args}
+    hints.types += ["iter"] * bool(given & {"list", "tuple"})
     for version, subject, kind in sorted(asked, key=lambda each: counts[last_name(each[2])]):
         if value := _reference(kind, version, modules[version.path]):
             hints.asked_classes.setdefault(last_name(subject) or read_name(subject), []).append(value)

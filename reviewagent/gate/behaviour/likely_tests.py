@@ -51,6 +51,9 @@ def telling_names(changes: Changes) -> dict[str, float]:
     found |= {name: 3.0 for f in changes.functions if f.is_edited for name in _asked_classes(f)}
     found |= {f.version.owner.name: 2.0 for f in changes.functions if f.version.owner}
     found |= {called_as(f.version): 6.0 if f.is_edited else 3.0 for f in changes.functions}
+    # Related classes have a method of that name too.
+    overriding = (f.version for f in changes.functions if not f.new and changes.is_in_old_class(f.version))
+    found |= {version.owner.name: 9.0 for version in overriding if version.owner}
     return {name: weight for name, weight in found.items() if len(name) > 2}
 
 

@@ -90,8 +90,11 @@ class Neighbours:
         parts = [(call.open_part.data, slot.place) for slot in parent.slots]
         weights = [weight * self._promise(part) for weight, part in zip(parent.weights, parts, strict=True)]
         chosen = chance.choices(range(len(parts)), weights, k=1 if turn < 0.7 else chance.choice((2, 2, 3)))
-        if turn < 0.5 and (variant := self._next_variant(parent, chosen[0], call)):
-            call = varied(call, parent.slots[chosen[0]], variant)
+        first = parent.slots[chosen[0]]
+        # The likeliest edits of other text leave little Python valid.
+        is_in_order = turn < (0.1 if first.is_text and self._editor.python.takes(first.value.data) else 0.5)
+        if is_in_order and (variant := self._next_variant(parent, chosen[0], call)):
+            call = varied(call, first, variant)
         else:
             # Inner parts first, since a change to an outer one may move them.
             for slot in sorted((parent.slots[at] for at in chosen), key=lambda slot: -len(slot.place)):

@@ -24,6 +24,11 @@ def wrapped(function: Value) -> Value:
     return made("functools", "update_wrapper", Value("source", "(lambda *given, **named: None)"), function)
 
 
+def marked(function: Value, name: str) -> Value:
+    """As a decorator leaves it."""
+    return Value("after", None, (wrapped(function), Value("assign", None, (function,), (name,))))
+
+
 def _of_subclass(value: Value, base: str) -> Value:
     return call_of(subclass(Value("source", base)), value)
 
@@ -37,6 +42,8 @@ def of_class(value: Value, kind: Value) -> Iterator[Value]:
     """Most classes can be made from such a value, from nothing, or with the attributes of a related object."""
     if value.kind == "live":
         yield Value("recast", None, (kind, value))
+    if kind.data[0] != "builtins" and (kind.data[1].islower() or kind.data[1].isupper()):
+        yield call_of(Value("item", 0, (kind,)), value)  # by its name, it may be a tuple of classes
     yield call_of(kind, value)
     yield call_of(kind)
 

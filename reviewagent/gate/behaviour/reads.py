@@ -41,6 +41,9 @@ class Read:
     # The classes that only one version catches from it, or catches otherwise, as source.
     errors: list[str] = field(default_factory=list)
 
+    # A changed function sets it, and from then on reads its own value.
+    is_stored: bool = False
+
     def may_differ(self, ran: Collection[Function | None]) -> bool:
         """What leaves one function and comes to another has only moved."""
         leanings = {is_old for function, is_old in self.leanings.items() if function in ran}
@@ -163,6 +166,7 @@ def reads_in(functions: list[Function], has_new_job: Callable[[Function], bool])
             else:
                 read.fixed_in.add(function)
             read.errors += _errors(name, old, new)
+            read.is_stored |= name[-1] != "=" and bool(old.stored[name])
     return {name: read for name, read in found.items() if name in wanted or read.errors}
 
 

@@ -7,12 +7,12 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from reviewagent.gate.behaviour.causes import Mark, Trial
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.corpus import Corpus
-from reviewagent.gate.behaviour.crossings import crossings, with_related_texts
+from reviewagent.gate.behaviour.crossings import carried, crossings, with_related_texts
 from reviewagent.gate.behaviour.definitions import Function, is_public
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.neighbours import Neighbours
@@ -249,7 +249,8 @@ class Search:
                     ways.add(trial.marks)
                     if trial.parting and not trial.keys and trial.parting not in partings:
                         partings.add(trial.parting)
-                        other_cases = in_turns([self._crossed([trial]), other_cases])
+                        elsewhere = carried(trial.call, [each.call for each in reaching])
+                        other_cases = chain(elsewhere, in_turns([self._crossed([trial]), other_cases]))
         if pair.is_alive and not any(map(is_answer, found)):
             large = [
                 replace(trial.call, in_full=True) for trial in corpus.large()[: _MOST_IN_FULL * self._depth]

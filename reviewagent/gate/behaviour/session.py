@@ -28,7 +28,7 @@ from reviewagent.runners.results import last_error, output_of
 Record = dict[str, Any]
 _SILENT_SECONDS, _SECONDS_TO_END, _LONGEST_RECORD = 150, 0.3, 2**25
 # For one call: units of work, and seconds of processor time for work that cannot be counted.
-USUAL_LIMIT, USUAL_SECONDS = 25_000, 0.25
+USUAL_LIMIT, _USUAL_SECONDS, _MOST_SECONDS = 25_000, 0.25, 2.0
 
 
 @frozen
@@ -163,7 +163,8 @@ class Pair:
             self.old.has_spoken.wait(_SILENT_SECONDS)
         self.new = Session(sides[1], monitor, with_tests=with_tests, hash_seed=hash_seed)
         self._both = [self.old, self.new]
-        self.import_errors: dict[str, str] = {}
+        # The modules that cannot be imported, on either tree.
+        self.import_errors: set[str] = set()
         # Each with whether it is in the new code.
         self.changed_points: set[tuple[bool, int]] = set()
         self._has_tests, self._is_started = with_tests, False
@@ -209,7 +210,7 @@ class Pair:
         if modules := sorted(set(wanted) - self._imported):
             self._imported.update(modules)
             for is_new, answer in enumerate(self._ask({"do": "import", "modules": modules})):
-                self.import_errors |= answer.get("failed", {})
+                self.import_errors.update(answer.get("failed", ()))
                 self._note_points(answer, bool(is_new))
 
     def constants(self, modules: list[str], names: list[str]) -> dict[str, tuple[list[Any], list[Any]]]:
@@ -226,7 +227,7 @@ class Pair:
         budget: float,
         *,
         limit: float = USUAL_LIMIT,
-        seconds: float = USUAL_SECONDS,
+        seconds: float = 0,
         apart: bool = False,
         turn: int = 0,
         guesses: Sequence[float | None] = (),
@@ -241,7 +242,7 @@ class Pair:
             "calls": [{**call.order, "guess": guess} for call, guess in zip_longest(calls, guesses)],
             "budget": budget,
             "limit": limit,
-            "seconds": seconds,
+            "seconds": seconds or min(max(_USUAL_SECONDS, limit / 1e6), _MOST_SECONDS),
         }
         order |= {"apart": apart, "seed": turn, "now": int(time.time()) + 1 + 2 * turn}
         answers = self._ask(order)

@@ -95,7 +95,9 @@ def opened_sides(
         "shared": sorted(
             {(usage.modules[f.version.path], n) for f in changes.functions for n in _shared_values(f)}
         ),
+        "written": sorted({(usage.modules[v.path], name) for v in both for name in _written_values(v)}),
         "roots": list(roots),
+        "stored": [name for name, read in changes.reads.items() if read.is_stored],
         "reads": {name: read.errors for name, read in changes.reads.items()},
     }
     trees = (_old_source(changes, files, edited), result)
@@ -124,6 +126,20 @@ def _shared_values(function: Function) -> set[str]:
                     yield f"{version.name.rpartition('.')[0]}.{name}"
 
     return set(filter(is_public, of(function.old))).intersection(of(function.new))
+
+
+def _written_values(version: Version) -> Iterator[str]:
+    """Those of its module that it sets or alters."""
+    for node in ast.walk(version.node):
+        match node:
+            case ast.Global(names):
+                yield from names
+            case (
+                ast.Subscript(ast.Name(name), _, ast.Store() | ast.Del())
+                | ast.Attribute(ast.Name(name), _, ast.Store())
+                | ast.Attribute(ast.Name(name), "append" | "add" | "update" | "pop" | "clear" | "setdefault")
+            ) if name not in version.variables:
+                yield name
 
 
 def _changed_definitions(function: Function, changes: Changes) -> Iterator[tuple[str, int]]:

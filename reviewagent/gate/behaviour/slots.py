@@ -51,7 +51,8 @@ def slots(root: Value, wanted: Collection[object] = ()) -> list[Slot]:
     while waiting:
         slot = waiting.pop()
         value = slot.value
-        if slot.is_argument or (value.kind not in _FIXED_KINDS and (value.kind != "ref" or slot.role)):
+        is_open = value.kind not in _FIXED_KINDS and (value.kind != "ref" or slot.role)
+        if slot.is_argument or is_open or (len(slot.place) == 1 and value.declared_class):
             found.append(slot)
         first = len(value.children) - len(value.labels)
         for at in reversed(range(len(value.children))):
@@ -148,6 +149,7 @@ def _smaller(value: Value, limits: list[float]) -> Iterator[Value]:
         yield from (value.without_label(at) for at, label in enumerate(value.labels) if label.endswith("="))
     elif value.kind == "plain" and isinstance(data, str | bytes):
         yield from map(plain, _shorter(data))
+        yield from [plain(data.decode("latin-1"))] if isinstance(data, bytes) else ()
     elif (
         value.kind == "plain"
         and type(data) in (int, float)

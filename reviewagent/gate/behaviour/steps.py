@@ -19,7 +19,7 @@ from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, plain
 from reviewagent.syntax import first_line, last_name
 
-_HOLE = "__hole__"
+_HOLE, _SOURCE = "__hole__", ("code", "annotation")
 _MOST_STEPS, _LONGEST_TEST = 24, 90
 _EXPECTING = re.compile(r"raises|assertRaises\w*")
 _ASSERTING = re.compile(r"assert(Not)?(\w*Equals?|True|False|Is\w*|In|Greater|Less|Regex)")
@@ -70,7 +70,7 @@ def _script(
     )
     root = Value("steps", node.name, tuple(steps[:_MOST_STEPS]))
     used = {
-        word for value in root.walk() if value.kind == "code" for word in re.findall(r"\w+", str(value.data))
+        word for value in root.walk() if value.kind in _SOURCE for word in re.findall(r"\w+", str(value.data))
     }
     needs = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)} & used
     is_seen = any(value.kind == "seen" or "errors_caught(" in str(value.data) for value in root.walk())
@@ -211,18 +211,17 @@ class _Reader(ast.NodeTransformer):
             return self._with_holes(part, holes) if is_open and isinstance(part, ast.AST) else part
 
         for name, held in _fields(node):
-            setattr(node, name, list(map(replaced, held)) if isinstance(held, list) else replaced(held))
+            if name in ("annotation", "returns") and isinstance(held, ast.expr):
+                holes[hole := f"{_HOLE}{len(holes)}"] = Value("annotation", ast.unparse(held))
+                setattr(node, name, ast.Name(hole))
+            else:
+                setattr(node, name, list(map(replaced, held)) if isinstance(held, list) else replaced(held))
         return node
 
 
 def _fields(node: ast.AST) -> Iterator[tuple[str, object]]:
     """An index names a part that must be there, and text in an f-string is no value of its own."""
-    kept = ("slice", "annotation", "returns")
-    return (
-        field
-        for field in ast.iter_fields(node)
-        if field[0] not in kept and not isinstance(node, ast.JoinedStr)
-    )
+    return (f for f in ast.iter_fields(node) if f[0] != "slice" and not isinstance(node, ast.JoinedStr))
 
 
 def _is_made(node: ast.AST, items: list[ast.expr]) -> bool:

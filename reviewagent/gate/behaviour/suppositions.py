@@ -98,7 +98,9 @@ def _calls_to_repeat(
         # The function's own result shows the most, and a caller's shows what comes of it.
         is_new = bool(signs[trial] - passed), (trial in direct) != has_direct
         marks = corpus.marks(trial)
-        return bool(marks - passed), any(is_new), bool(marks), *is_new, len(marks), corpus.closeness(trial)
+        # An error hides most of what the function has done.
+        is_fit = bool(marks), trial.old.has_result, *is_new, bool(found and trial.test)
+        return bool(marks - passed), any(is_new), *is_fit, len(marks), corpus.closeness(trial)
 
     for _ in range(_MOST_CALLS):
         waiting = [t for t in signs if t.site in found or len(found) < _MOST_SITES]
@@ -106,7 +108,19 @@ def _calls_to_repeat(
             passed |= {*signs.pop(trial), *trial.marks}
             has_direct |= trial in direct
             found.setdefault(trial.site, []).append(replace(trial.call, lists_reads=True))
+    # What one version does not reset shows the next time.
+    for calls in found.values() if function.stores_otherwise else ():
+        calls += list(filter(None, map(_second_time, calls)))[:2]
     return found
+
+
+def _second_time(call: Call) -> Call | None:
+    root, callee = call.root, call.root.children[0]
+    if root.kind != "call" or callee.kind != "attr":
+        return None
+    step = root.with_child(0, callee.with_child(0, Value("it")))
+    used = Value("after", None, (callee.children[0], step))
+    return replace(call, root=root.with_child(0, callee.with_child(0, used)))
 
 
 def _signs_of_distinct(
@@ -121,6 +135,7 @@ def _signs_of_distinct(
             own[way] = frozenset(p for p in way if changes.owner_of(p, new=True) is function)
         # Odd arguments bring odd kinds of value, which are no better a start.
         signs = own[way] if trial.call.is_unusual and not trial.test else own[way] | trial.old.shapes
+        signs |= {-point for is_new, point in trial.marks if not is_new}
         if own[way]:
             best.setdefault((signs, trial.marks, trial.call.root.data), (trial, signs))
     return dict(best.values())

@@ -7,9 +7,10 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from reviewagent.gate.behaviour.hints import Hints
+from reviewagent.gate.behaviour.python_edits import PythonEditor
 
 _SIGNS = (*" \n\t\"'\\/.,:;-_=+*&#%@<>()[]{}|?!$~0aA", "\r\n", "\r", "  ", "..", "//", "''", "\n\n", "00")
 _LETTERS = ("é", "ß", "İ", "日本", "😀", "\xa0", "\u0301", "٣", "²", "\u2028", "\ufeff", "\0", "\x1b[31m")
@@ -26,6 +27,8 @@ _PIECES = re.compile(r"\d+|[^\W\d]+|\s+|.", re.DOTALL)
 _PLACEHOLDER = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|\"[^\"]*\"|'[^']*'|\w+")
 _ENCLOSED = re.compile(r"(?=(<[^<>]*>|\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|\"[^\"\n]*\"|'[^'\n]*'))")
 _ITEM = re.compile(r"[,;&|] *[^][,;&|(){}\n]+|[^][,;&|(){}\n]+[,;&|] *")
+# Where a tag or a bracketed part has ended.
+_SEAM = re.compile(r"(?<=[]>})])(?![]>})]|$)")
 LONG, _LONG_ENOUGH = 1500, 100
 
 
@@ -41,6 +44,7 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
     yield from (f" {text} ", f"{text}\n", text + text, "1", f"{text}é\0")
     if "\n" in text.strip():
         yield from (text.replace("\n", ending) for ending in ("\r\n", " \n"))
+    yield from (text[: seam.end()] + text + text[seam.end() :] for seam in islice(_SEAM.finditer(text), 1))
     # A large number may be a limit. Repeating a text keeps its form better than padding does.
     for size in (int(n) + step for n in hints.numbers[:2] if 15 < n <= 70_000 for step in (1, 0)):
         yield (text * (size // max(len(text), 1) + 1))[:size]
@@ -104,10 +108,13 @@ class TextEditor:
 
     def __init__(self, hints: Hints, chance: random.Random) -> None:
         self._hints, self._chance = hints, chance
+        self.python = PythonEditor(hints.names, hints.texts[: hints.from_diff], chance)
 
     def edited(self, text: str, other: str, words: Sequence[str]) -> str:
         """`other` is a text of the tests', to take parts from. `words` are those that get to the changed lines."""
         chance = self._chance
+        if self.python.takes(text) and chance.random() < 0.7:
+            return self.python.edited(text, other)
         if len(text) > _LONG_ENOUGH and chance.random() < 0.2:
             return self._shortened(text)
         if chance.random() < 0.35:
@@ -119,6 +126,9 @@ class TextEditor:
             pair = chance.choice(pairs)
             start, end = pair.span(1)
             return text[:start] + pair[1][1:-1] + text[end:]
+        if chance.random() < 0.06 and (seams := list(_SEAM.finditer(text))):
+            at = chance.choice(seams).end()
+            return text[:at] + chance.choice((text, other))[:200] + text[at:]
         if other != text and chance.random() < 0.2 and (mixed := self._mixed(text, other)):
             return mixed
         turn = chance.random()

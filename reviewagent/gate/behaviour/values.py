@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import keyword
 import math
+import re
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
@@ -25,6 +26,7 @@ class Value(NamedTuple):
     after: an object, and calls on `it` or assignments. assign: a value for the attribute that is its label.
     file: a name, and the content. It stands for the path.
     generic: a type, and a tuple of its parameters. source: an expression of our own.
+    annotation: one in a test's steps, as source.
     recast: a class, and a live object whose attributes one of that class is given.
     steps: a test's name, and its statements. code: pieces of the test's source, and the values between them.
     seen: a value that is looked at, and whether it is a step of the test's or only asserted something of.
@@ -56,6 +58,13 @@ class Value(NamedTuple):
     @property
     def is_only_a_look(self) -> bool:
         return self.data == ("", "") and self.children[0].kind == "seen" and not self.children[0].data
+
+    @property
+    def declared_class(self) -> str:
+        """Its name, if this is a step that declares one."""
+        is_likely = self.kind == "code" and self.data[0].startswith(("class ", "@"))
+        found = re.match(r"(?:@.*\n)*class (\w+)", "".join(self.data)) if is_likely else None
+        return found[1] if found else ""
 
     @property
     def has_live_part(self) -> bool:
@@ -225,6 +234,7 @@ _JOINERS: dict[str, Callable[[Value, list[str], Style], str]] = {
     "call": lambda value, parts, _: f"{parts[0]}({argument_list(value.labels, parts[1:])})",
     "it": lambda *_: "it",
     "source": lambda value, *_: str(value.data),
+    "annotation": lambda value, *_: str(value.data),
     "live": _live,
     "steps": lambda _, parts, __: "\n".join(parts),
     "code": lambda value, parts, _: "".join(map(str.__add__, value.data, [*parts, ""])),
@@ -338,9 +348,9 @@ def _size(value: Value) -> float:
     if value.kind != "plain":
         if value.kind == "code":
             return 3 + sum(map(len, value.data)) / 4
-        return {"live": 30, "source": 40}.get(value.kind, 3 + 2 * len(value.labels))
+        return {"live": 30, "source": 40, "annotation": 1}.get(value.kind, 3 + 2 * len(value.labels))
     if isinstance(value.data, str | bytes):
-        return 2 + len(value.data) + 2 * (not value.data.isascii())
+        return 2 + len(value.data) + 2 * (not value.data.isascii()) + isinstance(value.data, bytes) / 2
     if value.data is None or isinstance(value.data, bool):
         return 4 if value.data is None else 2.5
     text = repr(value.data)

@@ -7,10 +7,12 @@ import math
 from collections.abc import Iterator
 from itertools import combinations, islice
 
+from reviewagent.gate.behaviour.declarations import is_type, other_classes, other_types
 from reviewagent.gate.behaviour.examples import FUNCTIONS, examples
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.odd_forms import (
     LOCK,
+    marked,
     odd_forms,
     of_class,
     other_paths,
@@ -25,7 +27,7 @@ from reviewagent.gate.behaviour.texts import (
 )
 from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.usage import Signature, type_of
-from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, is_name, made, plain, source
+from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, is_name, made, plain
 
 _EDGE_DATES = (
     (2013, 1, 31),
@@ -42,23 +44,6 @@ _ZONES = (
 )
 _ABOUT_PATHS = {"abspath", "relpath", "realpath", "resolve", "relative_to", "isabs", "cwd", "getcwd", "Path"}
 _COPYING = {"deepcopy", "asdict", "astuple", "pickle"}
-_GENERICS = {
-    "Optional": ("int", "list[int]"),
-    "Union": ("int, str", "int, str, None", "list[int], list[str]"),
-    "List": ("int",),
-    "Dict": ("str, int",),
-    "Tuple": ("int, str", "int, ..."),
-    "Literal": ("'a', 1",),
-}
-# For code that takes types as values, such as a schema.
-_TYPES = [
-    *(Value("source", name) for name in ("int", "str", "bool", "float", "list", "dict", "tuple", "object")),
-    *(
-        Value("code", ("", f"[{inner}]"), (Value("ref", ("typing", name)),))
-        for name, inners in _GENERICS.items()
-        for inner in inners
-    ),
-]
 
 
 class Variants:
@@ -88,6 +73,8 @@ class Variants:
     def _same_kind(self, slot: Slot, call: Call) -> Iterator[Variant]:
         value, data = slot.value, slot.value.data
         yield from self._assignments(value, call)
+        if slot.name in self._hints.names and value.kind in ("live", "ref"):
+            yield from self._with_asked_attributes(value)
         if value.kind in COLLECTIONS:
             yield from (
                 Variant(value._replace(children=tuple(items))) for items in self._items(value.children)
@@ -113,9 +100,10 @@ class Variants:
         elif value.kind == "after":
             yield from map(Variant, fewer_steps(value))
             yield Variant(value._replace(children=(*value.children, value.children[-1])))
-        elif _is_type(value):
-            named_first = sorted(_TYPES, key=lambda each: source(each, "show") not in self._hints.names)
-            yield from (Variant(each, True) for each in named_first)
+        elif is_type(value):
+            yield from (Variant(each, True) for each in other_types(value, self._hints.names))
+        elif value.declared_class:
+            yield from (Variant(each, True) for each in other_classes(value, self._hints.names))
         elif value.kind == "ref":
             module, holder = data[0], data[1].rpartition(".")[0]
             names = self._hints.usage.members.get(f"{module}.{holder}", [])
@@ -145,6 +133,11 @@ class Variants:
                 )
         elif isinstance(data, str | bytes):
             yield from (Variant(text_like(data, new)) for new in nearest_texts(as_text(data), self._hints))
+
+    def _with_asked_attributes(self, value: Value) -> Iterator[Variant]:
+        for name in (name for name in self._hints.asked_attributes[:2] if f"{name}=" not in value.labels):
+            is_live = value.kind == "live"
+            yield Variant(value.with_keyword(name, FUNCTIONS[0]) if is_live else marked(value, name), True)
 
     def settable(self, value: Value) -> list[tuple[str, Value]]:
         """The public attributes of an object that decide whether the changed lines run, or that these read."""
@@ -294,8 +287,10 @@ class Variants:
             is_none = call.open_part.data.usual == "None"
             others = (0, 2, -1, "", "a", *hints.texts[:3], [], True) if is_none else (None,)
             yield from map(Variant, map(plain, others))
+        # Only a caller is likely to give an iterator.
+        asked = set(hints.types) - (set() if call.open_part.data.name[-1] == ":" else {"iter"})
         yield from (
-            Variant(each) for each in (*_converted(value), *_holding(value)) if type_of(each) in hints.types
+            Variant(each) for each in (*_converted(value), *_holding(value)) if type_of(each) in asked
         )
         if slot.place == (0,):
             yield from self._of_asked_classes(slot)
@@ -354,12 +349,6 @@ class Variants:
             )
         elif value.kind != "live" or slot.is_argument:
             yield Variant(plain(None), "None" not in usual)
-
-
-def _is_type(value: Value) -> bool:
-    if value.kind == "live":
-        return bool(value.data[1].endswith(("GenericAlias", "UnionType")))
-    return value.kind == "generic" or (value.kind == "ref" and Value("source", value.data[1]) in _TYPES)
 
 
 def _edge_dates(call: Value) -> Iterator[Variant]:

@@ -26,7 +26,7 @@ MOST_FACTS, _MOST_ITEMS, _LONGEST, _DEEPEST = 50, 300, 2000, 5
 _MOST_FACTS_IN_FULL = 1000
 _DAY = 86400
 _RESPONSE = ("status_code", "content", "data")
-_OPEN_CLASSES = ("SimpleNamespace", "Namespace", "function", "UserDict", "UserList", "ChainMap")
+_OPEN_CLASSES = ("SimpleNamespace", "Namespace", "function", "partial", "UserDict", "UserList", "ChainMap")
 _TREES = ("xml.etree.ElementTree", "lxml.etree")
 _LOCKS = ("_thread", "asyncio.locks")
 _SELF_TELLING = ("array", "ipaddress")
@@ -221,6 +221,8 @@ def _heading(value: Any, loose: bool) -> str:
         return f"Element({sys.modules[kind.__module__].tostring(value, encoding='unicode')!r})"
     if kind.__module__ in _LOCKS and kind.__name__.lower().endswith("lock"):
         return "<a free lock>" if "unlocked" in repr(value) else "<a lock that is held>"
+    if kind.__module__ == "sqlite3" and getattr(value, "in_transaction", False):
+        return "<Connection with changes that are not committed>"
     if kind.__module__ in _SELF_TELLING:
         return repr(value)
     if kind.__module__.endswith("mock"):
@@ -287,9 +289,8 @@ def describe_result(value: Any, *, in_full: bool = False) -> dict[str, str]:
     """A result is also read as its user would read it, which runs its own code."""
     facts = describe("result", value, in_full=in_full)
     kind: Any = type(value)
-    if not facts["result"].startswith("<") or (
-        callable(value) and kind.__module__ in ("builtins", "functools")
-    ):
+    is_code = kind is ModuleType or (callable(value) and kind.__module__ in ("builtins", "functools"))
+    if is_code or not facts["result"].startswith("<"):
         return facts
     readers: list[tuple[str, Any]] = [("repr(result)", repr)] if kind.__repr__ is not object.__repr__ else []
     readers += [("str(result)", str)] if kind.__str__ is not object.__str__ else []

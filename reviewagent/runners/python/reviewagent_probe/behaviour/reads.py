@@ -225,6 +225,8 @@ class Supposition:
         if self._usual not in (None, _usual(value)):
             return value
         if id(value) not in self._made:
+            if self._made and self._name in request["behaviour"]["stored"]:
+                return value
             try:
                 self._made[id(value)] = value, self._make(_opened(value)[0])
             except Exception:

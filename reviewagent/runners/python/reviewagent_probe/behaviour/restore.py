@@ -41,6 +41,10 @@ class Saved:
                 waiting += (attributes_of(value), *held.values())
         return root
 
+    def add_variable(self, module: Any, name: str) -> None:
+        if name in getattr(module, "__dict__", ()):
+            self._slots.append((module, name, self.add(vars(module)[name])))
+
     def restore(self) -> int:
         """How many were put back. None are if there were too many to save."""
         if len(self._seen) > _MOST_PARTS:

@@ -101,13 +101,13 @@ def _answer(**fields: Any) -> None:
 def _carry_out(order: dict[str, Any], live: dict[str, Any]) -> None:
     if order["do"] == "import":
         # Once here, and not in each worker.
-        failed = {}
+        failed = []
         for module in order["modules"]:
             try:
                 with _alarm():
                     find(module, "")
-            except BaseException as error:
-                failed[module] = repr(error)[:200]
+            except BaseException:
+                failed.append(module)
         _answer(failed=failed, changed=points.all_changed())
     elif order["do"] == "constants":
         _answer(constants=constants(order["modules"], order["names"]))

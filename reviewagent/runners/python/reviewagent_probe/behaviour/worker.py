@@ -152,6 +152,10 @@ class Worker:
             if module in sys.modules:  # no import for this alone
                 with contextlib.suppress(AttributeError):
                     self._shared[name] = find(module, name.rpartition(".")[0])
+        # What one call leaves in a module would make a later one differ, and hide the true cause.
+        self._of_modules = Saved()
+        for module, name in request["behaviour"]["written"]:
+            self._of_modules.add_variable(sys.modules.get(module), name)
         self._idle_ticks = 0
         self._is_spoilt, self._is_counted, self._used = False, True, 0.0
 
@@ -160,8 +164,9 @@ class Worker:
         return self._used_live[-1]
 
     def _with(self, value: Any, /, **attributes: Any) -> Any:
-        before = {name: vars(value)[name] for name in attributes}
-        self._undo.append(lambda: vars(value).update(before))
+        held = vars(value)
+        before = {name: held[name] for name in attributes if name in held}
+        self._undo += (lambda: held.update(before), lambda: [held.pop(name, None) for name in attributes])
         for name, item in attributes.items():
             setattr(value, name, item)
         return value
@@ -256,7 +261,7 @@ class Worker:
             os.environ.pop(name, None) if value is None else os.environ.update({name: value})
         restored = self._put_back(call, names, before, changed, inner)
         tracer.cost = self._order["limit"] if outcome["kind"] == "unfinished" else tracer.cost
-        restored += sum(saved.restore() for saved in self._fixtures.values())
+        restored += sum(saved.restore() for saved in (*self._fixtures.values(), self._of_modules))
         work = _CALL_COST + restored + _FACT_COST * (2 * len(before) + len(outcome["facts"]))
         steps = tracer.cost + (call["guess"] or 0)
         outcome.update(tracer.inputs.summary(source_of_call), variables=self._effects.variables)

@@ -1,0 +1,119 @@
+"""Inputs with a form that few edits of single characters keep: Python source, nested tags and declarations."""
+
+import ast
+import random
+
+import pytest
+from support.behaviour import messages, review
+
+from reviewagent.gate.behaviour.python_edits import PythonEditor
+
+pytestmark = pytest.mark.checks("behaviour")
+SOURCE = "def first(items):\n    try:\n        found = min(items)\n    finally:\n        return found\n"
+LINTER = """\
+import ast
+
+
+def leaving(source):
+    def count(node, kinds):
+        if isinstance(node, (ast.While, ast.For)):
+            kinds = (ast.Return,)
+        return isinstance(node, kinds) + sum(count(each, kinds) for each in ast.iter_child_nodes(node))
+
+    return count(ast.parse(source), (ast.Return, ast.Break))
+"""
+
+
+def test_most_edits_of_python_source_leave_it_valid():
+    editor, valid = PythonEditor({"While"}, [], random.Random(0)), set()
+    for text in (editor.edited(SOURCE, "import os\n") for _ in range(300)):
+        try:
+            valid.add(ast.dump(ast.parse(text)))
+        except SyntaxError:
+            continue
+    assert len(valid) > 200
+    assert sum("While(" in tree for tree in valid) > sum("With(" in tree for tree in valid)
+
+
+@pytest.mark.parametrize("text", ["size = 1\n", "name: shop\n", "for all of you", "import é", ""])
+def test_other_text_is_not_taken_for_python(text):
+    assert not PythonEditor.takes(text)
+
+
+def test_a_construct_that_no_tests_source_has_is_tried(repo):
+    tests = f"from shop.orders import leaving\n\n\ndef test_it():\n    assert leaving({SOURCE!r}) == 1\n"
+    edit = ("isinstance(node, (ast.While, ast.For))", "isinstance(node, ast.For)")
+    found = messages(review(repo, LINTER, tests, edit))
+    assert found
+    assert found[0].startswith("leaving(")
+    assert "while" in found[0]
+
+
+def test_a_tagged_part_is_put_inside_itself(repo):
+    old = """\
+import re
+
+
+def inside(page):
+    tags, depth = re.findall(r"<(/?)(\\w+)>", page), 0
+    for at, (end, name) in enumerate(tags):
+        if name == tags[0][1]:
+            depth += -1 if end else 1
+        if not depth:
+            return at if tags[at - 1][0] and len({name for _, name in tags}) == 1 else None
+"""
+    tests = "from shop.orders import inside\n\n\ndef test_it():\n    assert not inside('<list>one</list>')\n"
+    edit = ("depth += -1 if end else 1", "depth = depth - 1 if end else min(depth + 1, 1)")
+    assert messages(review(repo, old, tests, edit))[0].count("<list>") == 2
+
+
+FIELDS = """\
+import typing
+
+
+def required(kind):
+    found = []
+    for name, hint in typing.get_type_hints(kind).items():
+        if type(None) not in typing.get_args(hint):
+            found.append(name)
+    return found
+"""
+DECLARING = """\
+from shop.orders import required
+
+
+def test_it():
+    class Order:
+        size: int
+
+    assert required(Order) == ["size"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("edit", "shown"),
+    [
+        (("if type(None) not in typing.get_args(hint)", "if name"), "None"),
+        (
+            (
+                "typing.get_type_hints(kind)",
+                "{n: h for n, h in vars(kind).get('__annotations__', {}).items()}",
+            ),
+            "",
+        ),
+    ],
+)
+def test_a_tests_class_is_declared_in_other_ways(repo, edit, shown):
+    found = messages(review(repo, FIELDS, DECLARING, edit))
+    found = [text.replace("Optional", "None") for text in found if text.startswith("class Order")]
+    assert found
+    assert shown in found[0]
+
+
+def test_a_tests_class_gets_a_subclass(repo):
+    old = (
+        "def names(kind):\n    return [n for base in kind.__mro__[:-1] for n in vars(base) if n == 'size']\n"
+    )
+    tests = DECLARING.replace("required", "names").replace("size: int", "size = 1")
+    found = messages(review(repo, old, tests, ("__mro__[:-1]", "__mro__[:1]")))
+    assert "class Order(Order)" in found[0]
