@@ -42,7 +42,7 @@ def as_test(trial: Trial) -> str:
     """Empty if the old result cannot be written down."""
     call, old, new = trial.call, trial.old, trial.new
     given, code = call.program("test")
-    if call.supposed or old.kind not in ("returned", "raised") or new.kind in ("exited", "stopped"):
+    if call.looks_inside or old.kind not in ("returned", "raised") or new.kind in ("exited", "stopped"):
         return ""
     manner = call.fails_inside or old.manner or (new.manner if old.error else "")
     read = _READERS[manner].format(code, block="raise ValueError" if call.fails_inside else "pass")

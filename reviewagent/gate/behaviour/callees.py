@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import field
 
 from reviewagent.frozen import frozen
-from reviewagent.gate.behaviour.definitions import CONSTRUCTORS, Version, called_as, names_in
+from reviewagent.gate.behaviour.definitions import (
+    CONSTRUCTORS,
+    MESSAGE_CALLS,
+    Version,
+    called_as,
+    meaning_of,
+    names_in,
+)
 from reviewagent.gate.behaviour.reads import BUILT_IN_NAMES
 from reviewagent.syntax import last_name
 
@@ -19,6 +27,8 @@ class Callees:
     of_one: tuple[Version, ...] = ()
     # Of those that get another argument, the code that uses it. Of the others, their first conditions.
     uses: tuple[ast.AST, ...] = ()
+    # The calls that get another argument, in the old version and in the new.
+    calls: tuple[list[ast.Call], list[ast.Call]] = field(default_factory=lambda: ([], []))
 
 
 def callees(
@@ -41,7 +51,29 @@ def callees(
     )
     called = [version for version in found if version.node.name in of_one][:_MOST_CALLEES]
     conditions = (test for version in called for test in version.guards(set(version.lines))[:2])
-    return Callees(tuple(called), (*uses, *conditions)[:_MOST_USES])
+    return Callees(tuple(called), (*uses, *conditions)[:_MOST_USES], _edited_calls(old, new, edited))
+
+
+def _edited_calls(
+    old: Version, new: Version, edited: Collection[str]
+) -> tuple[list[ast.Call], list[ast.Call]]:
+    """A callee that is edited too may now expect something else."""
+    is_same = meaning_of(old.node.args) == meaning_of(new.node.args)
+    left_out = {*edited, *BUILT_IN_NAMES, *MESSAGE_CALLS, ""} - ({old.node.name} if is_same else set())
+    was, now = _calls(old), _calls(new)
+    both = [key for key in was if len(was[key]) == len(now.get(key, ()))]
+    both = [key for key in both if set(map(ast.dump, was[key])) != set(map(ast.dump, now[key]))]
+    before, after = (
+        [c for key in both for c in own[key] if last_name(c.func) not in left_out] for own in (was, now)
+    )
+    return before, after
+
+
+def _calls(version: Version) -> dict[str, list[ast.Call]]:
+    found: dict[str, list[ast.Call]] = {}
+    for call in (node for node in ast.walk(version.node) if isinstance(node, ast.Call)):
+        found.setdefault(ast.dump(call.func), []).append(call)
+    return found
 
 
 def _arguments(version: Version) -> dict[str, set[tuple[str | int, str]]]:

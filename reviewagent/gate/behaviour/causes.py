@@ -92,11 +92,10 @@ class Trial:
     @property
     def rank(self) -> tuple[bool, bool, bool, bool, bool, float]:
         """Of two calls that show one thing, the lesser is shown."""
-        is_supposed = bool(self.call.supposed)
         return (
             not self.is_crash,
             self.is_slight,
-            is_supposed,
+            self.call.looks_inside,
             self.call.is_unusual,
             not self.is_public,
             self.call.size,

@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from reviewagent.gate.behaviour.changes import Changes
-from reviewagent.gate.behaviour.definitions import Function, called_as, names_in
+from reviewagent.gate.behaviour.definitions import MESSAGE_CALLS, Function, called_as, names_in
 from reviewagent.syntax import last_name
-
-_MESSAGE_CALLS = ("warn", "warning", "debug", "info", "error", "exception")
 
 
 class ChangedCode:
@@ -62,7 +60,7 @@ def code_of(root: ast.AST) -> Iterator[ast.AST]:
     while waiting:
         yield (node := waiting.pop())
         is_message = isinstance(node, ast.Raise) or (
-            isinstance(node, ast.Call) and last_name(node.func) in _MESSAGE_CALLS
+            isinstance(node, ast.Call) and last_name(node.func) in MESSAGE_CALLS
         )
         if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant | ast.JoinedStr):
             is_message = last_name(node.targets[0]) in messages

@@ -289,12 +289,16 @@ class Changes:
         return is_special and all(owner and owner.name in names for names in classes)
 
     def watched(self, *, new: bool) -> dict[str, dict[str, Any]]:
-        """For the probe, by file: its number, the spans of the functions, and the changed lines."""
+        """For the probe, by file: its number, the spans of the functions, the changed lines and the edited calls."""
         found: dict[str, dict[str, Any]] = {}
         for function in self.functions:
             if version := function.new if new else function.old:
-                empty = {"number": self._numbers[version.path], "spans": [], "changed": [], "guards": []}
-                own = found.setdefault(version.path, empty)
+                empty: dict[str, Any] = {key: [] for key in ("spans", "changed", "guards", "calls")}
+                own = found.setdefault(version.path, {"number": self._numbers[version.path], **empty})
+                calls = self.callees(function).calls[new]
+                own["calls"] += (
+                    (call.end_lineno, call.end_col_offset, last_name(call.func)) for call in calls
+                )
                 own["spans"].append((version.lines[0], version.lines[-1]))
                 own["changed"] += sorted(function.new_lines if new else function.old_lines)
                 own["guards"] += sorted(function.guard_lines[new])

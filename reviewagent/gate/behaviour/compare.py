@@ -141,7 +141,9 @@ class Comparer:
                     else "no call found"
                 )
         result.was_cut_short = search.was_cut_short
-        result.singled_out = singled_out(search.trials, pinned.trials, self._changes)
+        result.singled_out = singled_out(
+            [t for t in search.trials if not t.call.looks_inside], pinned.trials, self._changes
+        )
         return result
 
     def _confirm(self, pinned: Pinned) -> None:

@@ -12,6 +12,7 @@ from reviewagent.syntax import first_line, last_name
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 CONSTRUCTORS = ("__init__", "__new__")
+MESSAGE_CALLS = ("warn", "warning", "debug", "info", "error", "exception")
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ Kind = Literal["returned", "raised", "stopped", "unfinished", "exited", "unmade"
 # It is written in C, so no `raise` shows that it means to refuse such text.
 _REFUSED_BY_COMPARE_DIGEST = "comparing strings with non-ASCII"
 _FLOAT = re.compile(r"-?\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)")
-RESULT, MANNER, MESSAGE = "result", "<kind of result>", "<message>"
+RESULT, MANNER, MESSAGE, ARGUMENT = "result", "<kind of result>", "<message>", "<argument "
 
 
 @frozen
@@ -152,10 +152,10 @@ def varying(one: Outcome, other: Outcome) -> list[str]:
         for key in {**one.facts, **other.facts}
         if not _is_same(fact(one, other, key), fact(other, one, key))
     ]
-    # Private state may be laid out otherwise.
-    found = [
-        k for k in found if "._" not in k or not {None, "<gone>"} & {fact(one, other, k), fact(other, one, k)}
-    ]
+    # Private state may be laid out otherwise, and a helper may be called on one tree only.
+    inner = (key for key in found if "._" in key or key.startswith(ARGUMENT))
+    absent = {key for key in inner if {None, "<gone>"} & {fact(one, other, key), fact(other, one, key)}}
+    found = [key for key in found if key not in absent]
     # A caller who is refused goes on with the object as it was left. After an accident nothing is promised.
     if one.error and not (one.is_deliberate and other.is_deliberate):
         found = [key for key in found if key.startswith("<")]

@@ -11,7 +11,7 @@ from reviewagent.gate.behaviour.as_tests import as_test
 from reviewagent.gate.behaviour.causes import Cause, Trial
 from reviewagent.gate.behaviour.changes import Changes, line_of
 from reviewagent.gate.behaviour.confirm import Confirmed
-from reviewagent.gate.behaviour.outcomes import MANNER, MESSAGE, RESULT, Outcome, fact
+from reviewagent.gate.behaviour.outcomes import ARGUMENT, MANNER, MESSAGE, RESULT, Outcome, fact
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, Value, source
 
@@ -40,8 +40,8 @@ class Difference:
     new: Outcome
     was: str
     now: str
-    # It shows only if the code reads something that it was not seen to read.
-    is_supposed: bool
+    # It was not seen to reach a caller by itself.
+    is_inside: bool
 
 
 def difference(each: Confirmed, changes: Changes, usage: Usage) -> Difference:
@@ -70,6 +70,7 @@ def difference(each: Confirmed, changes: Changes, usage: Usage) -> Difference:
     ]
     others += [f"It starts from {trial.site.test}, and has that test's set-up"] if trial.site else []
     others += ["No call was seen to bring that state about by itself"] * bool(trial.call.supposed)
+    others += ["No result was seen to differ because of that"] * trial.keys[0].startswith(ARGUMENT)
     others += [source(trial.call.root, "show")] * (trial.call.root.kind == "steps")
     finding = Finding(
         check="behaviour",
@@ -97,7 +98,7 @@ def difference(each: Confirmed, changes: Changes, usage: Usage) -> Difference:
         trial.new,
         was,
         now,
-        bool(trial.call.supposed),
+        trial.call.looks_inside,
     )
 
 

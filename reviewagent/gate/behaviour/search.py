@@ -256,7 +256,7 @@ class Search:
                 replace(trial.call, in_full=True) for trial in corpus.large()[: _MOST_IN_FULL * self._depth]
             ]
             found += (trial for trial in self.attempt(pair, site, large, budget / 3) if trial.keys)
-        self._shrink(pair, site, found, hints, budget / 4 + 60_000)
+        self.shrink(pair, site, found, hints, budget / 4 + 60_000)
         return any(is_answer(t) for t in found if t.call.root.kind == "steps" or not t.call.is_unusual)
 
     def _crossed(self, trials: list[Trial]) -> Iterator[Call]:
@@ -270,7 +270,7 @@ class Search:
         owners = (self.changes.owner_of(point, new=is_new) for is_new, point in trial.marks)
         return not function or all(f is function or not (f and f.is_in_both and f.is_edited) for f in owners)
 
-    def _shrink(self, pair: Pair, site: Site | None, found: list[Trial], hints: Hints, budget: float) -> None:
+    def shrink(self, pair: Pair, site: Site | None, found: list[Trial], hints: Hints, budget: float) -> None:
         best: dict[object, Trial] = {}
         for trial in sorted(found, key=lambda trial: trial.rank):
             best.setdefault((trial.endings, trial.marks), trial)

@@ -15,6 +15,7 @@ from reviewagent.gate.behaviour.causes import Trial
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.corpus import Corpus
 from reviewagent.gate.behaviour.definitions import Function
+from reviewagent.gate.behaviour.handed_on import note_arguments
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.reads import short_source
 from reviewagent.gate.behaviour.search import Search
@@ -38,7 +39,8 @@ class Supposer:
         self._hints: dict[Function, Hints] = {}
 
     def add(self, function: Function, hints: Hints) -> None:
-        if function.is_in_both and self._search.changes.reads:
+        changes = self._search.changes
+        if function.is_in_both and (changes.reads or changes.callees(function).calls[0]):
             self._hints[function] = hints
 
     def unanswered(self) -> list[Function]:
@@ -62,6 +64,8 @@ class Supposer:
             if function not in search.answered() and not search.is_out_of_time(pair := live_pair()):
                 calls = _on_other_calls(search.trials[first:], search.trials[:first])
                 search.attempt(pair, None, calls, self._budget / len(functions) / 2)
+            if function not in search.answered():
+                note_arguments(search, live_pair, function, hints, self._budget / len(functions) / 3)
 
     def _at(
         self,

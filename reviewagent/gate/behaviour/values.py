@@ -266,6 +266,13 @@ class Call:
     lists_reads: bool = False
     # If it gives a context manager whose block is to raise an error: how that is entered.
     fails_inside: str = ""
+    # The outcome says what the changed lines gave to the functions that they call.
+    notes_arguments: bool = False
+
+    @property
+    def looks_inside(self) -> bool:
+        """A difference that it shows was not seen to reach a caller by itself."""
+        return bool(self.supposed or self.notes_arguments)
 
     @property
     def open_part(self) -> Value:
@@ -275,7 +282,7 @@ class Call:
     def with_open_part(self, value: Value, *, is_unusual: bool = False) -> Call:
         root, supposed = (self.root, value) if value.kind == "supposed" else (value, self.supposed)
         is_unusual = is_unusual or self.is_unusual
-        how = (self.in_full, supposed, self.keeps_supposed, False, self.fails_inside)
+        how = (self.in_full, supposed, self.keeps_supposed, False, self.fails_inside, self.notes_arguments)
         return Call(root, self.variables, self.times, is_unusual, *how)
 
     def program(self, style: Style) -> tuple[list[tuple[str, str]], str]:
@@ -313,6 +320,7 @@ class Call:
             "in_full": self.in_full,
             "supposed": self.supposed and (*self.supposed.data[:2], source(self.supposed.children[0], "run")),
             "lists_reads": self.lists_reads,
+            "notes_arguments": self.notes_arguments,
             "fails_inside": bool(self.fails_inside),
         }
 

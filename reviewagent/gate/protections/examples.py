@@ -38,7 +38,7 @@ def _told(example: Difference) -> str:
 
 def _example(edit: Edit, differences: Sequence[Difference]) -> Difference | None:
     own = (d for d in differences if (d.finding.path, d.function) == (edit.new.file.path, edit.new.name))
-    shown = (d for d in own if d.new.has_result and not d.is_supposed)
+    shown = (d for d in own if d.new.has_result and not d.is_inside)
     return next((d for d in shown if (_was_refused(d) or _was_escaped(d))), None)
 
 

@@ -11,6 +11,7 @@ from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from ..channel import request
+from . import handed_on
 from .reads import ReadMarker
 from .tracing import NOTE, PASS, TURN, project_path
 
@@ -51,8 +52,11 @@ class _Marker:
             if isinstance(node, _FUNCTIONS):
                 if any(first <= node.lineno <= last for first, last in self._watch["spans"]):
                     self._changed = changed.setdefault((self._watch["number"], node.lineno), set())
+                    calls = handed_on.calls_in(node, self._watch["calls"])
                     node.body = self._block(node.body)
                     ReadMarker(self._changed_lines).visit(node)
+                    for call, name in calls:
+                        handed_on.mark(call, name)
             elif not isinstance(node, ast.expr):
                 self.mark_functions(node)
 

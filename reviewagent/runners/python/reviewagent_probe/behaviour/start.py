@@ -7,7 +7,7 @@ import time
 
 from .. import import_path
 from ..channel import request
-from . import addresses, chance, points, reads
+from . import addresses, chance, handed_on, points, reads
 from .effects import Sleep
 from .server import serve
 from .tracing import Tracer
@@ -22,6 +22,7 @@ def attach(runner: str, arguments: list[str]) -> list[str]:
     time.sleep = Sleep()  # type: ignore[assignment]
     Tracer(lambda: None)
     reads.pass_through()
+    handed_on.pass_through()
     points.install()
     chance.install()
     addresses.shift(hash(__name__))  # which goes by the seed for hashes

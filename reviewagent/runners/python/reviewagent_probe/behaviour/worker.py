@@ -19,7 +19,7 @@ from types import CodeType
 from typing import Any, Callable, NoReturn
 
 from ..channel import request
-from . import addresses, chance, reads
+from . import addresses, chance, handed_on, reads
 from .callee import lookup
 from .describe import MOST_FACTS, describe, describe_result, tidy
 from .effects import Effects
@@ -220,7 +220,7 @@ class Worker:
         inner: dict[str, str] = {}
         self._used_live.clear()
         outcome: dict[str, Any] = {"kind": "unmade", "facts": {}}
-        listing, supposition = None, None
+        listing, supposition, arguments = None, None, None
         earlier = {name: os.environ.get(name) for name in variables}
         try:
             os.environ.update(variables)
@@ -234,11 +234,15 @@ class Worker:
                 reads.forget_results()
             listing = reads.Listing() if call["lists_reads"] else None
             supposition = call["supposed"] and self._supposition(*call["supposed"])
+            arguments = handed_on.Arguments() if call["notes_arguments"] else None
             outcome = (self._stepped if call["is_steps"] else self._called)(call, names)
         except BaseException as error:
             outcome["error"] = tidy(repr(error)[:200])
         tracer.stop()
         reads.pass_through()
+        if arguments:
+            handed_on.pass_through()
+            outcome["facts"] = {**outcome["facts"], **arguments.facts()}
         if listing:
             outcome["reads"] = listing.records
         if supposition:
