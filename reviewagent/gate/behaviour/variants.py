@@ -54,9 +54,9 @@ class Variants:
 
     def of(self, slot: Slot, call: Call) -> Iterator[Variant]:
         value = slot.value
-        for each in islice(
-            self._hints.compared.get(slot.name, ()) if slot.is_argument or slot.is_entry else (), 6
-        ):
+        # The code reads an entry by its key, or into a variable of that name.
+        names = [f"[{slot.name!r}]", slot.name] if slot.is_entry else [slot.name] * slot.is_argument
+        for each in islice((each for name in names for each in self._hints.compared.get(name, ())), 6):
             yield Variant(each, each.kind != "plain" or type_of(each) != type_of(value))
         own = iter(self._same_kind(slot, call))
         other = (

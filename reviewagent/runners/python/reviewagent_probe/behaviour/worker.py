@@ -164,7 +164,8 @@ class Worker:
         return self._used_live[-1]
 
     def _with(self, value: Any, /, **attributes: Any) -> Any:
-        held = vars(value)
+        if type(held := vars(value)) is not dict:  # a class could not be put back
+            raise TypeError
         before = {name: held[name] for name in attributes if name in held}
         self._undo += (lambda: held.update(before), lambda: [held.pop(name, None) for name in attributes])
         for name, item in attributes.items():
