@@ -117,3 +117,53 @@ def test_a_tests_class_gets_a_subclass(repo):
     tests = DECLARING.replace("required", "names").replace("size: int", "size = 1")
     found = messages(review(repo, old, tests, ("__mro__[:-1]", "__mro__[:1]")))
     assert "class Order(Order)" in found[0]
+
+
+def test_a_key_that_an_untested_function_looks_for_is_added_to_another_tests_call(repo):
+    old = """\
+class _Rules:
+    def __init__(self, schema):
+        self.schema, self._lines = schema, []
+
+    def write(self):
+        self._depth = 1
+        for key in self.schema:
+            getattr(self, f"write_{key}", list)()
+        return self._lines
+
+    def write_limit(self):
+        self._lines.append(self._depth * f"at most {self.schema['limit']}")
+
+
+def rules(schema):
+    return _Rules(schema).write()
+"""
+    tests = "from shop.orders import rules\n\n\ndef test_it():\n    assert rules({'title': 'a'}) == []\n"
+    found = messages(review(repo, old, tests, ("at most", "under")))
+    assert any(text.startswith("rules({'limit': ") for text in found)
+
+
+def test_an_option_reaches_the_changed_function_through_keywords(repo):
+    old = """\
+class Page:
+    def use(self, plugin, **options):
+        plugin(self, **options)
+        return self
+
+    def render(self, text):
+        return self._rule(text)
+
+
+def bold(page, writer=None):
+    page._rule = str.upper if writer is None else writer
+"""
+    tests = "from shop.orders import Page, bold\n\n\ndef test_it():\n    assert Page().use(bold).render('a') == 'A'\n"
+    found = messages(review(repo, old, tests, ("else writer", "else str.lower")))
+    assert "writer=" in found[0]
+
+
+def test_a_space_is_tried_as_a_tab(repo):
+    old = "def is_done(line):\n    return line.split()[:2] == ['-', '[x]']\n"
+    tests = "from shop.orders import is_done\n\n\ndef test_it():\n    assert is_done('- [x] milk')\n"
+    edit = ("line.split()", "line.strip().replace('\\n', ' ').split(' ')")
+    assert messages(review(repo, old, tests, edit))[0].endswith("was True, now False")

@@ -32,7 +32,7 @@ from reviewagent.gate.behaviour.values import Call, literal, made, plain
 _SURVEY_BUDGET, _SEARCH_BUDGET, _LEAST_SHARE = 600_000, 900_000, 40_000
 _MOST_SEEDS, _MOST_SITES, _MOST_EDITED_CALLS, _MOST_TESTS_RERUN, _MOST_RESTARTS = 30, 3, 120, 24, 2
 _SUPPOSING_BUDGET = 300_000
-_MOST_SCRIPTS = 12
+_MOST_SCRIPTS, _MOST_UNRELATED = 12, 10
 _MATCHING = "reviewagent_probe.behaviour.matching"
 
 
@@ -238,7 +238,7 @@ class Comparer:
         trials = self._search.begin(
             self._live_pair(), None, [s.made for s in free], _SEARCH_BUDGET * self._scale / 2, cost
         )
-        self._needs_site = set(seeds)
+        self._needs_site.update(seeds)
         for seed, trial in zip(free, trials, strict=True):
             if (
                 trial
@@ -246,7 +246,7 @@ class Comparer:
                 and trial.new.kind == ("raised" if seed.raised else "returned")
             ):
                 trial.test = seed.site.test
-                self._needs_site.remove(seed)
+                self._needs_site.discard(seed)
             if trial and (trial.test or trial.new.has_result):
                 self._outside[seed] = trial
 
@@ -260,6 +260,16 @@ class Comparer:
             invented = [t for t in search.begin(self._live_pair(), None, calls, budget / 2) if t]
             starts += [trial for trial in invented if not trial.old.is_accident or not trial.call.is_unusual]
             self._result.untested += [function] * (not seeds and function.is_edited and function.is_in_both)
+        if (
+            function
+            and function.is_in_both
+            and not seeds
+            and not any(t.marks and t.old.has_result for t in starts)
+        ):
+            # A key or a word that the function looks for may lead another test's call there.
+            others = any_calls(self._seeds, self._changes)[:_MOST_UNRELATED]
+            self._make_outside(others)
+            starts += (self._outside[seed] for seed in others if seed in self._outside)
         if not function:
             search.begin(self._live_pair(), None, list(derivations(self._changes, hints)), budget / 2)
         if calls := uses(function, hints) if function else readings(self._changes.settings, hints):

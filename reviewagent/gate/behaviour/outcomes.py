@@ -59,6 +59,8 @@ class Outcome:
     steps: float = 0.0
     # Its result or an argument holds a set of objects. Known only of a call that is made apart.
     has_set: bool = False
+    # No call came before it in its process.
+    is_first: bool = False
 
     @property
     def ending(self) -> str:
@@ -101,6 +103,7 @@ def read_outcome(record: dict[str, Any], changes: Changes, *, new: bool) -> Outc
         record["cost"],
         record.get("steps", 0),
         bool(record.get("has_set")),
+        bool(record.get("is_first")),
     )
 
 

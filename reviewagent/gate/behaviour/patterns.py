@@ -22,7 +22,11 @@ _CATEGORIES = {
 
 
 def looks_like_pattern(text: str) -> bool:
-    return bool(re.search(r"\\[dwsbSWDAZ.]|\[[^\]]+\][*+?{]|\(\?|^\^|\$$|\.[*+]|\(.*\|.*\)|\[\^?\w-\w", text))
+    return bool(
+        re.search(
+            r"\\[dwsbSWDAZ.]|\[[^\]]+\][*+?{]|\(\?|^\^|\$$|\.[*+]|\(.*\|.*\)|\[\^?\w-\w|\[.*\\[tn].*\]", text
+        )
+    )
 
 
 def edited(old: list[Any], new: list[Any]) -> list[tuple[str, str]]:

@@ -67,7 +67,8 @@ class Search:
         ]
         outcomes = pair.call(fresh, budget, limit=self._limit, guesses=guesses) if fresh else []
         for call, guess, (old, _) in zip(fresh, guesses, outcomes, strict=False):
-            if guess is None and (is_exact or not call.may_be_slow):
+            # A process's first call also fills caches and imports modules, so it says little of the rest.
+            if guess is None and (is_exact or not call.may_be_slow) and not old.is_first:
                 cost, size = self._counted.get(call.root.data, (0.0, 0.0))
                 self._counted[call.root.data] = cost + old.steps, size + call.size + 20
         found = [self._trial(call, site, old, new) for call, (old, new) in zip(fresh, outcomes, strict=False)]

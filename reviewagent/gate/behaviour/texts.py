@@ -42,6 +42,9 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
     yield from ("", *(text + sign + text for sign in signs), text[:-1], f"{text} ", text[:1] + text)
     yield from (*tokens[:12], text[1:], text.swapcase())
     yield from (f" {text} ", f"{text}\n", text + text, "1", f"{text}é\0")
+    if " " in text:
+        yield from (text.replace(" ", gap) for gap in ("\t", "  "))
+        yield "".join(text.rsplit(" ", 1))
     if "\n" in text.strip():
         yield from (text.replace("\n", ending) for ending in ("\r\n", " \n"))
     yield from (text[: seam.end()] + text + text[seam.end() :] for seam in islice(_SEAM.finditer(text), 1))

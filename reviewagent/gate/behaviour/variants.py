@@ -232,7 +232,7 @@ class Variants:
         yield ()
         yield from (pairs[:at] + pairs[at + 1 :] for at in range(min(len(pairs), 8)))
         held = [pair.children[1] for pair in pairs[:1]]
-        for value in (*held, plain("a"), plain(1), plain(None)):
+        for value in (*held, plain("a"), plain(1), plain({"a": 1}), plain(None)):
             for key in [*self._hints.keys[:6], *self._hints.texts[:4], "other"]:
                 yield (*pairs, Value("pair", None, (plain(key), value)))
         yield pairs[::-1]
@@ -259,6 +259,8 @@ class Variants:
                 *hints.usage.keywords.get(call.data, ()),
                 *filter(is_name, hints.keys[:8]),
                 *hints.attributes[:4],
+                # They may be handed on to the changed function.
+                *[name for name in hints.annotations if name in hints.names and name in hints.optional][:3],
             ]
             optional = {**dict.fromkeys(names, plain(None)), **optional}
         waiting = [

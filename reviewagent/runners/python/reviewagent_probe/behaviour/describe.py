@@ -15,6 +15,7 @@ import re
 import sys
 import tempfile
 import time
+import zlib
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, Iterator
 
@@ -84,6 +85,8 @@ def _unless_address(found: re.Match[str]) -> str:
 def _literal(value: Any, room: list[int], loose: bool) -> str:
     """`loose` is for private state, where one kind of container may replace another."""
     kind: Any = type(value)
+    if kind is str and len(value) > _LONGEST and room[0] < _MOST_ITEMS:  # a table of these is slow to tidy
+        return f"{value[:100]!r}... #{zlib.crc32(value.encode(errors='surrogatepass')):08x}"
     if value is None or kind in (str, bool, bytes):
         return repr(value)
     if kind is int and 10**13 < value < 10**15:

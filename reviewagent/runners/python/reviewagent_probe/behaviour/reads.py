@@ -227,11 +227,14 @@ class Supposition:
         if id(value) not in self._made:
             if self._made and self._name in request["behaviour"]["stored"]:
                 return value
+            pass_through()  # what makes the value may itself pass this read
             try:
                 self._made[id(value)] = value, self._make(_opened(value)[0])
             except Exception:
                 self._has_failed = True
                 return value
+            finally:
+                setattr(builtins, READ, self._replace)
         made = self._made[id(value)][1]
         self._made.setdefault(id(made), (made, made))  # it may come back through a variable
         if self._usual is None:

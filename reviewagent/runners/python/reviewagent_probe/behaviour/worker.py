@@ -47,7 +47,7 @@ def outcomes(order: dict[str, Any], live: dict[str, Any]) -> list[dict[str, Any]
             more.append(
                 {"kind": "unfinished" if is_slow else "exited", "cost": order["seconds"] * 1e6 * is_slow}
             )
-        more[0]["cost"] += _FORK_COST
+        more[0].update(cost=more[0]["cost"] + _FORK_COST, is_first=True)
         found += more
         spent += sum(outcome["cost"] for outcome in more)
     return found
