@@ -11,7 +11,7 @@ NO_USE = "def test_nothing():\n    assert True\n"
 @pytest.mark.parametrize(
     ("line", "rule", "error"),
     [
-        ("from collections import Mapping", "new-crash", "ImportError"),
+        ("from collections import Mappng", "new-crash", "ImportError"),
         ("import not_installed_yet", "behaviour-changed", "ModuleNotFoundError"),
     ],
 )
