@@ -151,7 +151,8 @@ def test_deeper():
     edits = [("= before", "= False"), ("try:\n        yield\n    finally:\n        _", "yield\n    _")]
     failing, nested = messages(review(repo, old, tests, *edits))
     assert "with deeper(): pass; raise ValueError" in failing and failing.endswith("was 0, now 1")
-    assert nested.count("with quietly():") == 2 and nested.endswith("was True, now False")
+    assert nested.startswith("with quietly(): now('quiet'); with quietly():")
+    assert nested.endswith("was True, now False")
 
 
 def test_a_logger_that_is_left_changed_is_shown(repo):

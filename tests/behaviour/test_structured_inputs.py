@@ -99,7 +99,7 @@ def test_it():
                 "typing.get_type_hints(kind)",
                 "{n: h for n, h in vars(kind).get('__annotations__', {}).items()}",
             ),
-            "",
+            "class Order(Order)",
         ),
     ],
 )
