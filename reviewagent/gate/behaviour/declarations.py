@@ -14,11 +14,11 @@ _AROUND = (
     *(("Sequence", "[{}]"), ("ClassVar", "[{}]"), ("Set", "[{}]")),
 )
 _BUILT_IN_AROUND = ("({} | None)", "list[{}]", "dict[str, {}]")
-BUILT_IN_TYPES = [
+_BUILT_IN_TYPES = [
     Value("source", name) for name in ("int", "str", "bool", "float", "list", "dict", "tuple", "object")
 ]
 _OTHERS = [
-    *BUILT_IN_TYPES,
+    *_BUILT_IN_TYPES,
     *(Value("ref", ("typing", name)) for name in ("Any", "List", "Self")),
     Value("code", ("", "['a', 1]"), (Value("ref", ("typing", "Literal")),)),
 ]
@@ -41,7 +41,7 @@ _MEMBERS = {
 def is_type(value: Value) -> bool:
     if value.kind == "live":
         return bool(value.data[1].endswith(("GenericAlias", "UnionType")))
-    is_built_in = value.kind == "ref" and Value("source", value.data[1]) in BUILT_IN_TYPES
+    is_built_in = value.kind == "ref" and Value("source", value.data[1]) in _BUILT_IN_TYPES
     return is_built_in or value.kind in ("generic", "annotation")
 
 

@@ -122,9 +122,8 @@ def _second_time(call: Call) -> Call | None:
     root, callee = call.root, call.root.children[0]
     if root.kind != "call" or callee.kind != "attr":
         return None
-    step = root.with_child(0, callee.with_child(0, Value("it")))
-    used = Value("after", None, (callee.children[0], step))
-    return replace(call, root=root.with_child(0, callee.with_child(0, used)))
+    used = Value("after", None, (callee.children[0], root.on(Value("it"))))
+    return replace(call, root=root.on(used))
 
 
 def _signs_of_distinct(

@@ -81,7 +81,7 @@ class Usage:
         """`name` is a class of the object that it is called on."""
         callee = call.children[0]
         self._add(self.by_class, name, callee.children[0])
-        step, known = call.with_child(0, callee.with_child(0, Value("it"))), self.methods.setdefault(name, {})
+        step, known = call.on(Value("it")), self.methods.setdefault(name, {})
         is_usable = is_outermost and call.kind == "call" and not step.has_live_part
         if is_usable and sum(other.data == step.data for other in known.values()) < 3:
             known.setdefault(source(step, "run"), step)

@@ -43,6 +43,10 @@ class Value(NamedTuple):
     def with_child(self, index: int, child: Value) -> Value:
         return self._replace(children=(*self.children[:index], child, *self.children[index + 1 :]))
 
+    def on(self, receiver: Value) -> Value:
+        """This call of a method, made on another object."""
+        return self.with_child(0, self.children[0].with_child(0, receiver))
+
     def with_keyword(self, name: str, value: Value) -> Value:
         return self._replace(children=(*self.children, value), labels=(*self.labels, f"{name}="))
 

@@ -38,7 +38,7 @@ def pass_through() -> None:
 
 class Arguments:
     def __init__(self) -> None:
-        self._values: dict[str, dict[str, None]] = {}
+        self._values: dict[str, set[str]] = {}
         setattr(builtins, CALLEE, self._watched)
 
     def _watched(self, name: str, callee: Any) -> Any:
@@ -49,8 +49,8 @@ class Arguments:
                 for parameter, value in bound.arguments.items():
                     # As private state is described, so that one kind of container may replace another.
                     text = describe("._", value)["._"]
-                    own = self._values.setdefault(f"<argument `{parameter}` to {name}()>", {})
-                    own["empty or None" if text in _EMPTY else text] = None
+                    own = self._values.setdefault(f"<argument `{parameter}` to {name}()>", set())
+                    own.add("empty or None" if text in _EMPTY else text)
             return callee(*given, **named)
 
         return noting
