@@ -9,7 +9,7 @@ from itertools import groupby
 from reviewagent.frozen import frozen
 from reviewagent.gate.behaviour.causes import Cause, Trial
 from reviewagent.gate.behaviour.outcomes import Outcome, differing, varying
-from reviewagent.gate.behaviour.session import USUAL_LIMIT, Pair
+from reviewagent.gate.behaviour.session import Pair
 
 _MOST_A_FUNCTION, _MOST_CAUSES = 3, 20
 _MORE_SEEDS = range(2, 6)
@@ -88,7 +88,8 @@ def _may_go_by_order(trial: Trial) -> bool:
 
 def _again(pair: Pair, trial: Trial, unsteady: set[Trial]) -> Trial | None:
     is_slow = "unfinished" in (trial.old.kind, trial.new.kind)
-    limit = _HANG_LIMIT if is_slow else 10 * max(USUAL_LIMIT, trial.old.cost, trial.new.cost)
+    # In a new process it may first have to fill caches, which takes far more than the call itself.
+    limit = _HANG_LIMIT + (0 if is_slow else 10 * max(trial.old.cost, trial.new.cost))
     runs: list[tuple[Outcome, Outcome]] = []
     noise: set[str] = set()
     for turn in (2,) if is_slow else (2, 3, 4):
