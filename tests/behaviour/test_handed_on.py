@@ -39,3 +39,35 @@ def test_a_callee_that_is_edited_too_may_expect_something_else(repo):
     edits = [("len(list(lines))", "len([lines])"), ("send([order]", "send(order")]
     old = OLD.replace("send", "_send")
     assert messages(review(repo, old, TESTS, *edits)) == []
+
+
+SAVING = """\
+def _store(text, encoding):
+    return len(text)
+
+
+def save(size, encoding=None):
+    encoding = encoding or "utf-8-sig"
+    names = ["a"]
+    return _store("a" * size, encoding) + len(names)
+"""
+SAVING_TESTS = "from shop.orders import save\n\n\ndef test_save():\n    assert save(1) == 2\n"
+
+
+def test_another_value_of_a_variable_that_unchanged_lines_use_is_a_note(repo):
+    candidate = review(repo, SAVING, SAVING_TESTS, ("utf-8-sig", "utf-8"))
+    assert messages(candidate) == ["save(0): its local variable `encoding` was 'utf-8-sig', now 'utf-8'"]
+    [finding] = [f for f in candidate.findings if f.check == "behaviour"]
+    assert (finding.blocking, finding.proof) == (False, "")
+    assert finding.detail == "No result was seen to differ because of that"
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [('["a"]', '("a",)')],
+        [('["a"]', "[]"), ("+ len(names)", "+ len(names) + 1")],
+    ],
+)
+def test_a_variable_of_another_class_or_meaning_is_no_difference(repo, edits):
+    assert messages(review(repo, SAVING, SAVING_TESTS, *edits)) == []

@@ -325,3 +325,16 @@ def is_posix():
     assert messages(review(repo, old, tests, (', "freebsd14"', ""))) == [
         "If sys.platform is 'freebsd14', not 'linux': is_posix() was True, now False"
     ]
+
+
+def test_an_entry_that_varies_does_not_hide_the_rest_of_its_dict(repo):
+    old = """\
+import time
+
+
+def report(size):
+    return {"started": time.monotonic(), "size": size, "retries": 0}
+"""
+    tests = "from shop.orders import report\n\n\ndef test_report():\n    assert report(3)['size'] == 3\n"
+    found = messages(review(repo, old, tests, (', "retries": 0', "")))
+    assert found == ["report(0): result['retries'] was 0, now nothing"]

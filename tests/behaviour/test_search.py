@@ -5,6 +5,9 @@ import re
 import pytest
 from support.behaviour import CODE, edited, messages, review, row, run_pytest
 
+from reviewagent.gate.behaviour.crossings import as_set_up
+from reviewagent.gate.behaviour.values import Call, Value, call_of, made, plain, source
+
 pytestmark = pytest.mark.checks("behaviour")
 
 
@@ -614,3 +617,49 @@ def test_emit():
 """
     candidate = review(repo, old, tests, ("max(len(text), 1)", "len(text) + (len(text) > 1)"))
     assert messages(candidate) == ["_width(<Sink>, '') was 1, now 0"]
+
+
+def test_a_pattern_that_is_put_together_as_the_code_runs_gives_examples(repo):
+    old = """\
+import re
+
+
+def is_code(text):
+    return bool(re.match("|".join(chr(n) * 3 + "-" + chr(n + 1) for n in (75, 81)), text))
+"""
+    tests = "from shop.orders import is_code\n\n\ndef test_code():\n    assert not is_code('hello')\n"
+    assert messages(review(repo, old, tests, ("(75, 81)", "(75,)"))) == [
+        "is_code('QQQ-R') was True, now False"
+    ]
+
+
+def test_an_option_is_carried_into_the_set_up_of_other_calls():
+    def method(name, receiver, *arguments):
+        return call_of(Value("attr", name, (receiver,)), *arguments)._replace(data=name)
+
+    printer = made("shop", "Printer")
+    user = method("show", Value("after", None, (printer, method("configure", Value("it")))), plain("a"))
+    configured = method("configure", printer).with_keyword("width", plain(3))
+    found = [source(call.root, "show") for call in as_set_up(Call(configured), [Call(user)])]
+    assert found == ["(Printer() after configure(width=3)).show('a')"]
+
+
+def test_a_difference_is_kept_though_a_new_process_must_first_fill_its_caches(repo):
+    old = """\
+import functools
+
+
+def _square(number):
+    return number * number
+
+
+@functools.cache
+def _table():
+    return [_square(number) for number in range(150_000)]
+
+
+def square(number):
+    return _table()[number] if number != 7 else 0
+"""
+    tests = "from shop.orders import square\n\n\ndef test_square():\n    assert square(3) == 9\n"
+    assert messages(review(repo, old, tests, ("!= 7", "not in (7, 8)"))) == ["square(8) was 64, now 0"]

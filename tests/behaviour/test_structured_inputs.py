@@ -165,5 +165,7 @@ def bold(page, writer=None):
 def test_a_space_is_tried_as_a_tab(repo):
     old = "def is_done(line):\n    return line.split()[:2] == ['-', '[x]']\n"
     tests = "from shop.orders import is_done\n\n\ndef test_it():\n    assert is_done('- [x] milk')\n"
-    edit = ("line.split()", "line.strip().replace('\\n', ' ').split(' ')")
-    assert messages(review(repo, old, tests, edit))[0].endswith("was True, now False")
+    edit = ("line.split()", "line.replace(chr(9), '_').split()")
+    [message] = messages(review(repo, old, tests, edit))
+    assert "\\t" in message
+    assert message.endswith("was True, now False")

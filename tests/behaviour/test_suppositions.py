@@ -212,3 +212,88 @@ def greeting():
 """
     tests = "from shop.orders import greeting\n\n\ndef test_greeting():\n    assert greeting()\n"
     assert messages(review(repo, old, tests, ("len(name)\n    name = sys.platform\n", "len(name)\n"))) == []
+
+
+def test_a_dropped_condition_that_no_call_meets_is_given_its_other_truth(repo):
+    old = """\
+import sys
+
+
+def _is_frozen(module):
+    return hasattr(module, "frozen")
+
+
+def home():
+    place = "here"
+    if _is_frozen(sys):
+        place = "bundle"
+    return place
+"""
+    tests = "from shop.orders import home\n\n\ndef test_home():\n    assert home() == 'here'\n"
+    candidate = review(repo, old, tests, ('    if _is_frozen(sys):\n        place = "bundle"\n', ""))
+    assert messages(candidate) == [
+        "If the dropped condition `_is_frozen(sys)` is true: home() was 'bundle', now 'here'"
+    ]
+    assert not any(finding.blocking or finding.proof for finding in candidate.findings)
+
+
+def test_a_condition_that_was_needless_or_is_asked_in_other_words_is_left_alone(repo):
+    old = """\
+import sys
+
+
+def _is_blank(text):
+    return not text
+
+
+def shout(text):
+    if _is_blank(text):
+        return text[:0]
+    return text.upper()
+
+
+def is_known():
+    name = sys.platform
+    if name and len(name) > 0:
+        return 1
+    return 0
+
+
+def is_number():
+    size = sys.maxsize
+    return 1 if isinstance(size, float) or isinstance(size, int) else 0
+"""
+    tests = """\
+from shop.orders import is_known, is_number, shout
+
+
+def test_all():
+    assert shout("a") and is_known() and is_number()
+"""
+    edits = [
+        ("    if _is_blank(text):\n        return text[:0]\n", ""),
+        ("name and len(name) > 0", "name"),
+        ("float) or isinstance(size, int)", "float | int)"),
+    ]
+    assert not [message for message in messages(review(repo, old, tests, *edits)) if "dropped" in message]
+
+
+def test_an_attribute_may_raise_the_error_that_only_one_version_catches(repo):
+    old = """\
+def _cell():
+    size = 3
+    return (lambda: size).__closure__[0]
+
+
+def content():
+    cell = _cell()
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return None
+"""
+    tests = "from shop.orders import content\n\n\ndef test_content():\n    assert content() == 3\n"
+    edit = (old[old.index("    try:") :], "    return cell.cell_contents\n")
+    assert messages(review(repo, old, tests, edit)) == [
+        "If cell.cell_contents raises ValueError: content() was None, now ValueError"
+    ]

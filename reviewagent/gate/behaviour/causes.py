@@ -41,7 +41,7 @@ class Trial:
     test: str | None = None
     # Callers outside the project's own code can make it.
     is_public: bool = True
-    # What differed inside, though it may not show: lines that only one tree passed, and private state.
+    # What differed inside, though it may not show: lines that only one tree passed, variables and private state.
     parting: frozenset[object] = frozenset()
 
     def set_keys(self, keys: list[str]) -> None:

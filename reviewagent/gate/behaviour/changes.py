@@ -9,6 +9,7 @@ from operator import ne
 from typing import Any
 
 from reviewagent.gate.behaviour.callees import Callees, callees
+from reviewagent.gate.behaviour.conditions import Dropped, dropped_conditions
 from reviewagent.gate.behaviour.definitions import (
     Definition,
     Function,
@@ -25,6 +26,7 @@ from reviewagent.gate.behaviour.definitions import (
 )
 from reviewagent.gate.behaviour.reads import Read, reads_in
 from reviewagent.gate.behaviour.values import Supposed
+from reviewagent.gate.behaviour.variables import passed_on
 from reviewagent.gate.subject import Subject
 from reviewagent.git.diff import Line
 from reviewagent.git.objects import Tree
@@ -35,6 +37,7 @@ _MOST_FILES_READ, _MOST_USERS, _MOST_CALLEES_FILES = 12, 30, 3
 _MOST_HOPS = 2
 # A point is a place in the code that a call passed: the probe packs its file, line and a count into one number.
 _STEP = 10**6
+_WATCHED = ("spans", "changed", "guards", "calls", "variables", "conditions")
 
 
 def _lines_naming(version: Version, names: set[str]) -> set[int]:
@@ -237,9 +240,13 @@ class Changes:
     def reads(self) -> dict[str, Read]:
         return reads_in(self.functions, self.has_new_job)
 
+    @cached_property
+    def dropped(self) -> list[Dropped]:
+        return dropped_conditions(self.functions)
+
     def may_suppose(self, supposed: Supposed, old_way: Iterable[int], new_way: Iterable[int]) -> bool:
         ran = {self.owner_of(p, new=False) for p in old_way} | {self.owner_of(p, new=True) for p in new_way}
-        return supposed.usual is None or self.reads[supposed.name].may_differ(ran)
+        return supposed.usual is None or supposed.is_condition or self.reads[supposed.name].may_differ(ran)
 
     @property
     def is_worth_running(self) -> bool:
@@ -289,11 +296,11 @@ class Changes:
         return is_special and all(owner and owner.name in names for names in classes)
 
     def watched(self, *, new: bool) -> dict[str, dict[str, Any]]:
-        """For the probe, by file: its number, the spans of the functions, the changed lines and the edited calls."""
+        """For the probe, by file: its number, and the places of all that is `_WATCHED`."""
         found: dict[str, dict[str, Any]] = {}
         for function in self.functions:
             if version := function.new if new else function.old:
-                empty: dict[str, Any] = {key: [] for key in ("spans", "changed", "guards", "calls")}
+                empty: dict[str, Any] = {key: [] for key in _WATCHED}
                 own = found.setdefault(version.path, {"number": self._numbers[version.path], **empty})
                 calls = self.callees(function).calls[new]
                 own["calls"] += (
@@ -302,6 +309,12 @@ class Changes:
                 own["spans"].append((version.lines[0], version.lines[-1]))
                 own["changed"] += sorted(function.new_lines if new else function.old_lines)
                 own["guards"] += sorted(function.guard_lines[new])
+                own["variables"] += passed_on(function, new=new)
+                own["conditions"] += (
+                    (each.node.lineno, each.node.col_offset, type(each.node).__name__, each.name, each.shapes)
+                    for each in self.dropped
+                    if each.function is function and not new
+                )
         return found
 
     def old_code(self, code: tuple[str, str, int]) -> tuple[str, str, int]:

@@ -16,8 +16,6 @@ from reviewagent.gate.behaviour.confirm import Confirmed, confirm
 from reviewagent.gate.behaviour.definitions import Function
 from reviewagent.gate.behaviour.examples import derivations, invented_calls, readings, uses
 from reviewagent.gate.behaviour.hints import Hints, hints_for
-from reviewagent.gate.behaviour.outcomes import RESULT
-from reviewagent.gate.behaviour.patterns import flags_of, samples
 from reviewagent.gate.behaviour.pinned import Pinned
 from reviewagent.gate.behaviour.search import Search
 from reviewagent.gate.behaviour.seeds import Seed, any_calls, choose, fit_for, surveyed
@@ -26,14 +24,13 @@ from reviewagent.gate.behaviour.singled_out import SingledOut, singled_out
 from reviewagent.gate.behaviour.steps import Script, scripts_of
 from reviewagent.gate.behaviour.suppositions import Supposer
 from reviewagent.gate.behaviour.usage import Usage
-from reviewagent.gate.behaviour.values import Call, literal, made, plain
+from reviewagent.gate.behaviour.values import Call, made, plain
 
 # Units of counted work on each tree.
 _SURVEY_BUDGET, _SEARCH_BUDGET, _LEAST_SHARE = 600_000, 900_000, 40_000
 _MOST_SEEDS, _MOST_SITES, _MOST_EDITED_CALLS, _MOST_TESTS_RERUN, _MOST_RESTARTS = 30, 3, 120, 24, 2
 _SUPPOSING_BUDGET = 300_000
 _MOST_SCRIPTS, _MOST_UNRELATED = 12, 10
-_MATCHING = "reviewagent_probe.behaviour.matching"
 
 
 @dataclass
@@ -294,7 +291,6 @@ class Comparer:
         groups = self._script_groups(function, seeds, has_result)[: max(int(budget / 400_000), 1)]
         sites = sites[: max(len(sites) - len(groups), not has_result)]
         share = budget / (len(sites) + len(groups) + 1 + has_result)
-        self._add_telling_texts(hints, starts)
         # The function's own result shows more than its callers pass on.
         if function and not any(
             function.is_at(seed.site.code) for seed in seeds if seed not in self._needs_site
@@ -364,18 +360,6 @@ class Comparer:
             return self._search.explore(
                 pair, site, list(filter(None, trials)), hints, budget, function, may_go_on=may_go_on
             )
-
-    def _add_telling_texts(self, hints: Hints, starts: list[Trial]) -> None:
-        """Those that an edited regular expression takes otherwise than before."""
-        values = (value for trial in starts for value in trial.call.parts if value.kind == "plain")
-        texts = [value.data[:120] for value in values if type(value.data) is str][:40]
-        for old, new in hints.patterns:
-            near = [*samples(old, 20), *samples(new, 20)] or ["a"]
-            call = made(_MATCHING, "told_apart", *map(plain, (old, new, flags_of(old), near, texts)))
-            for outcome, _ in self._live_pair().call([Call(call)], 1, guesses=[_LEAST_SHARE], seconds=1):
-                with contextlib.suppress(ValueError, SyntaxError, KeyError):
-                    found = list(map(str, literal(outcome.facts[RESULT])))
-                    hints.texts, hints.from_diff = [*found, *hints.texts], hints.from_diff + len(found)
 
     def _at_site(
         self,

@@ -21,7 +21,8 @@ _EDGE_CASES = {
     ("splitlines",): ("\r", "\x0c"),
     ("isdigit", "isdecimal", "isnumeric"): ("²", "٣"),
     ("lower", "upper", "casefold", "title", "capitalize"): ("A", "ß"),
-    ("encode", "decode", "isalpha", "isalnum", "isascii"): ("é",),
+    ("isalpha", "isalnum", "isascii"): ("é",),
+    ("encode", "decode", "encoding"): ("é", "\ufeff"),
 }
 
 

@@ -44,6 +44,14 @@ def carried(parted: Call, reaching: list[Call]) -> Iterator[Call]:
             yield varied(call, slot, Variant(own.value, True))
 
 
+def as_set_up(call: Call, reaching: list[Call]) -> Iterator[Call]:
+    """What a call has set up may show only when the object is used, as other calls go on to do."""
+    for user in _firsts(reaching, _MOST_CALLERS) if call.root.kind == "call" and call.root.data else ():
+        for slot in slots(user.root) if not (user.supposed or call.supposed) else ():
+            if slot.place and slot.value.kind == "call" and slot.value.data == call.root.data:
+                yield varied(user, slot, Variant(call.root.with_child(0, slot.value.children[0]), True))
+
+
 def _longest_text(call: Call) -> Slot | None:
     texts = (slot for slot in slots(call.open_part) if slot.is_text)
     return max(texts, key=lambda slot: len(slot.value.data), default=None)

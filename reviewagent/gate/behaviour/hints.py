@@ -55,6 +55,8 @@ class Hints:
     related: list[str] = field(default_factory=list)
     # Regular expressions that the patch edits: each as it was, and as it is.
     patterns: list[tuple[str, str]] = field(default_factory=list)
+    # The pairs of patterns for which `texts` has examples already.
+    told_apart: set[tuple[str, str]] = field(default_factory=set)
     keys: list[str] = field(default_factory=list)
     # Of the entries that the patch edits in a table.
     edited_keys: list[Any] = field(default_factory=list)

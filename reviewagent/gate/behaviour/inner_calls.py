@@ -1,38 +1,58 @@
-"""Where nothing else shows a difference, see whether the changed lines give a callee other values.
-
-An option that is no longer handed on may matter only deep inside a structure, or to a server.
-"""
+"""Calls to make again with a look inside the changed function, where nothing else shows a difference."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import replace
 
 from reviewagent.gate.behaviour.causes import Trial
+from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.corpus import Corpus
 from reviewagent.gate.behaviour.definitions import Function
-from reviewagent.gate.behaviour.hints import Hints
-from reviewagent.gate.behaviour.search import Search
-from reviewagent.gate.behaviour.session import Pair, Site
+from reviewagent.gate.behaviour.outcomes import other_values
+from reviewagent.gate.behaviour.reads import short_source
+from reviewagent.gate.behaviour.session import Site
+from reviewagent.gate.behaviour.turns import in_turns
+from reviewagent.gate.behaviour.values import Call, Supposed, Value, plain
 
-_MOST_CALLS, _MOST_SITES = 60, 2
+Calls = dict[Site | None, list[Call]]
 
 
-def note_arguments(
-    search: Search, live_pair: Callable[[], Pair], function: Function, hints: Hints, budget: float
-) -> None:
-    """Makes again one call for each kind of value that the changed lines have met."""
-    if not search.changes.callees(function).calls[0]:
-        return
-    corpus = Corpus(search.changes, function, [])
-    usable = (t for t in search.trials if corpus.marks(t) and t.old.has_result and not t.call.supposed)
-    by_site: dict[Site | None, dict[object, Trial]] = {}
-    for trial in sorted(usable, key=lambda t: (bool(t.site), not t.test, t.call.is_unusual, t.call.size)):
-        by_site.setdefault(trial.site, {}).setdefault((trial.old.shapes, trial.new.shapes), trial)
-    for site in list(by_site)[:_MOST_SITES]:
-        if function in search.answered() or search.is_out_of_time(pair := live_pair()):
-            return
-        calls = [replace(t.call, notes_arguments=True, in_full=False) for t in by_site[site].values()]
-        with pair.at(site) as is_there:
-            trials = search.attempt(pair, site, calls[: _MOST_CALLS * is_there], budget)
-            search.shrink(pair, site, [trial for trial in trials if trial.keys], hints, budget)
+def with_other_truth(trials: list[Trial], function: Function, changes: Changes) -> Calls:
+    """Of a dropped condition that every call found alike. One that went both ways to no effect was needless."""
+    streams: dict[Site | None, list[list[Call]]] = {}
+    for each in (each for each in changes.dropped if each.function is function):
+        is_false, is_true = (
+            any(shape in t.old.shapes and not t.old.is_accident for t in trials) for shape in each.shapes
+        )
+        if is_false != is_true:
+            read = Supposed(each.name, repr(is_true), short_source(each.node))
+            supposed = Value("supposed", read, (plain(is_false),))
+            meeting = (trial for trial in trials if each.shapes[is_true] in trial.old.shapes)
+            for site, calls in _one_of_each_kind(meeting).items():
+                own = [
+                    replace(call, supposed=supposed, keeps_supposed=True, is_unusual=True) for call in calls
+                ]
+                streams.setdefault(site, []).append(own)
+    return {site: list(in_turns(own)) for site, own in streams.items()}
+
+
+def with_notes(trials: list[Trial], function: Function, changes: Changes) -> Calls:
+    """Of what the changed lines hand on. It may matter only deep inside a structure, or to a server."""
+    corpus, has_calls = Corpus(changes, function, []), bool(changes.callees(function).calls[0])
+    own = (t for t in trials if corpus.marks(t) and (has_calls or other_values(t.old, t.new)))
+    return {
+        site: [replace(call, notes_arguments=True, in_full=False) for call in calls]
+        for site, calls in _one_of_each_kind(own).items()
+    }
+
+
+def _one_of_each_kind(trials: Iterable[Trial]) -> Calls:
+    """The plainest call for each kind of value that the changed lines have met."""
+    usable = (t for t in trials if t.old.has_result and not t.call.looks_inside)
+    found: dict[Site | None, dict[object, Call]] = {}
+    for t in sorted(
+        usable, key=lambda t: (not t.parting, bool(t.site), not t.test, t.call.is_unusual, t.call.size)
+    ):
+        found.setdefault(t.site, {}).setdefault((t.call.root.data, t.old.shapes, t.new.shapes), t.call)
+    return {site: list(own.values()) for site, own in found.items()}

@@ -7,7 +7,7 @@ import contextlib
 import math
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any, Literal
 
 from reviewagent.frozen import frozen
@@ -21,7 +21,9 @@ Kind = Literal["returned", "raised", "stopped", "unfinished", "exited", "unmade"
 # It is written in C, so no `raise` shows that it means to refuse such text.
 _REFUSED_BY_COMPARE_DIGEST = "comparing strings with non-ASCII"
 _FLOAT = re.compile(r"-?\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)")
-RESULT, MANNER, MESSAGE, ARGUMENT = "result", "<kind of result>", "<message>", "<argument "
+RESULT, MANNER, MESSAGE = "result", "<kind of result>", "<message>"
+# How the keys of values begin that a changed function hands on.
+HANDED_ON = _, LOCAL = "<argument ", "<local variable "
 
 
 @frozen
@@ -61,6 +63,10 @@ class Outcome:
     has_set: bool = False
     # No call came before it in its process.
     is_first: bool = False
+    # The regular expressions that the changed lines used.
+    patterns: tuple[str, ...] = ()
+    # By a variable that they set and a line that uses it: its class and its first values.
+    passed_on: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def ending(self) -> str:
@@ -104,6 +110,8 @@ def read_outcome(record: dict[str, Any], changes: Changes, *, new: bool) -> Outc
         record.get("steps", 0),
         bool(record.get("has_set")),
         bool(record.get("is_first")),
+        tuple(record.get("patterns", ())),
+        record.get("passed_on", {}),
     )
 
 
@@ -156,7 +164,7 @@ def varying(one: Outcome, other: Outcome) -> list[str]:
         if not _is_same(fact(one, other, key), fact(other, one, key))
     ]
     # Private state may be laid out otherwise, and a helper may be called on one tree only.
-    inner = (key for key in found if "._" in key or key.startswith(ARGUMENT))
+    inner = (key for key in found if "._" in key or key.startswith(HANDED_ON))
     absent = {key for key in inner if {None, "<gone>"} & {fact(one, other, key), fact(other, one, key)}}
     found = [key for key in found if key not in absent]
     # A caller who is refused goes on with the object as it was left. After an accident nothing is promised.
@@ -164,7 +172,27 @@ def varying(one: Outcome, other: Outcome) -> list[str]:
         found = [key for key in found if key.startswith("<")]
     found += [MESSAGE] * (one.message != other.message and one.is_deliberate and other.is_deliberate)
     found += [MANNER] * (one.manner != other.manner)
-    return sorted(found, key=lambda key: (key != RESULT, "._" in key, RESULT not in key, len(key), key))
+    # A dict's size says less than the entry that is missing.
+    sizes = {key for key in found if one.facts.get(key, "").startswith("<dict of ")}
+    return sorted(found, key=lambda k: ("._" in k, k in sizes, k != RESULT, RESULT not in k, len(k), k))
+
+
+def other_values(old: Outcome, new: Outcome) -> list[str]:
+    """The labels of the variables that differ. One class may do as well as another, so those are not compared."""
+    both = ((label, was, new.passed_on.get(label, was)) for label, was in old.passed_on.items())
+    return [label for label, was, now in both if was[0] == now[0] and not all(map(_is_same, was, now))]
+
+
+def with_variables(old: Outcome, new: Outcome) -> tuple[Outcome, Outcome]:
+    """With the first values in which each variable differs among the facts."""
+    was, now = dict(old.facts), dict(new.facts)
+    for label in reversed(other_values(old, new)):
+        key, values = (
+            f"{LOCAL}`{label.split()[0]}`>",
+            zip(old.passed_on[label], new.passed_on[label], strict=False),
+        )
+        was[key], now[key] = next(pair for pair in values if not _is_same(*pair))
+    return replace(old, facts=was), replace(new, facts=now)
 
 
 def _is_same(one: str | None, other: str | None) -> bool:

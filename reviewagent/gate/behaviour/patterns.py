@@ -35,12 +35,15 @@ def edited(old: list[Any], new: list[Any]) -> list[tuple[str, str]]:
         [c for c in one if isinstance(c, str) and c not in other]
         for one, other in ((old, set(new)), (new, set(old)))
     )
-    pairs = (
+    return [pair for pair in alike(gone, added) if any(map(looks_like_pattern, pair))][:3]
+
+
+def alike(gone: list[str], added: list[str]) -> list[tuple[str, str]]:
+    return [
         (was, now)
         for was in gone[:20]
         for now in difflib.get_close_matches(was, added[:20], 1, 0.5 * (len(added) > 1))
-    )
-    return [pair for pair in pairs if any(map(looks_like_pattern, pair))][:3]
+    ]
 
 
 def flags_of(pattern: str) -> int:

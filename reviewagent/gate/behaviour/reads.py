@@ -68,6 +68,7 @@ class _Side:
         self.routes: dict[str, set[str]] = {}
         # The variables that follow from the class of another.
         self.fixed: set[str] = set()
+        self.unused = {read_name(call) for version, _ in parts for call in version.unused_calls}
         for version, lines in parts:
             self._add(version, lines)
 
@@ -115,7 +116,9 @@ class _Side:
                 self.terms[ast.dump(node)] += 1
 
     def _add_handlers(self, node: ast.Try, lines: set[int]) -> None:
-        for call in (call for call in _running(node.body) if isinstance(call, ast.Call | ast.Subscript)):
+        tried = list(_running(node.body))
+        calls: list[ast.AST] = [each for each in tried if isinstance(each, ast.Call | ast.Subscript)]
+        for call in calls or [each for each in tried if isinstance(each, ast.Attribute)]:
             for handler in node.handlers:
                 is_edited = not lines.isdisjoint(range(handler.body[0].lineno, (handler.end_lineno or 0) + 1))
                 kinds = getattr(handler.type, "elts", [handler.type or ast.Name("Exception")])
@@ -153,7 +156,7 @@ def reads_in(functions: list[Function], has_new_job: Callable[[Function], bool])
     found: dict[str, Read] = {}
     wanted: set[str] = set()
     for function in (f for f in functions if f.is_in_both):
-        old, new = (_Side(_with_helpers(function, functions, new=is_new)) for is_new in (False, True))
+        old, new = (_Side(with_helpers(function, functions, new=is_new)) for is_new in (False, True))
         for name in dict.fromkeys([*old.places, *new.places]):
             read = found.setdefault(name, Read())
             for is_new, side in ((False, old), (True, new)):
@@ -187,7 +190,8 @@ def _may_differ(name: str, old: _Side, new: _Side) -> bool:
         return False
     if old.count(name) == new.count(name):
         return old.stored[name] == new.stored[name]
-    is_stored = old.stored[name] or new.stored[name]
+    # In the place of what it has stored, a version may use the variable that it stored.
+    is_stored = old.stored[name] != new.stored[name] or (old.stored[name] and not fewer.uses <= more.uses)
     is_only_route = fewer.is_part_of(more) or (fewer.count(name) and fewer.has_no_other_route(name, more))
     return bool(is_only_route and not is_stored and (fewer.count(name) or is_public(name)))
 
@@ -205,7 +209,8 @@ def _is_used_alike(name: str, old: _Side, new: _Side) -> bool:
 def _errors(name: str, old: _Side, new: _Side) -> list[str]:
     was, now = old.caught.get(name, {}), new.caught.get(name, {})
     if not (old.count(name) and new.count(name)):
-        return []
+        # A dropped call may have been there only to see whether it fails.
+        return list(was) if name in old.unused and new.is_part_of(old) else []
     found = ["Exception"] if {old.tidied.get(name), new.tidied.get(name)} not in ({None}, {False}) else []
     # A version with no handler may have asked beforehand instead.
     if (was and now) or (new.is_part_of(old) if was else old.is_part_of(new)):
@@ -213,7 +218,7 @@ def _errors(name: str, old: _Side, new: _Side) -> list[str]:
     return found
 
 
-def _with_helpers(function: Function, others: list[Function], *, new: bool) -> list[tuple[Version, set[int]]]:
+def with_helpers(function: Function, others: list[Function], *, new: bool) -> list[tuple[Version, set[int]]]:
     found, names = [function], set[str]()
     parts: list[tuple[Version, set[int]]] = []
     for each in found:

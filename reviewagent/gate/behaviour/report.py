@@ -11,7 +11,7 @@ from reviewagent.gate.behaviour.as_tests import as_test
 from reviewagent.gate.behaviour.causes import Cause, Trial
 from reviewagent.gate.behaviour.changes import Changes, line_of
 from reviewagent.gate.behaviour.confirm import Confirmed
-from reviewagent.gate.behaviour.outcomes import ARGUMENT, MANNER, MESSAGE, RESULT, Outcome, fact
+from reviewagent.gate.behaviour.outcomes import HANDED_ON, MANNER, MESSAGE, RESULT, Outcome, fact
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, Value, source
 
@@ -70,7 +70,7 @@ def difference(each: Confirmed, changes: Changes, usage: Usage) -> Difference:
     ]
     others += [f"It starts from {trial.site.test}, and has that test's set-up"] if trial.site else []
     others += ["No call was seen to bring that state about by itself"] * bool(trial.call.supposed)
-    others += ["No result was seen to differ because of that"] * trial.keys[0].startswith(ARGUMENT)
+    others += ["No result was seen to differ because of that"] * trial.keys[0].startswith(HANDED_ON)
     others += [source(trial.call.root, "show")] * (trial.call.root.kind == "steps")
     finding = Finding(
         check="behaviour",
@@ -129,6 +129,8 @@ def _condition(call: Call) -> str:
     value = _excerpt(source(call.supposed.children[0], "show"))
     if usual is None:
         return f"If {shown} raises {value}: "
+    if call.supposed.data.is_condition:
+        return f"If the dropped condition `{shown}` is {value.lower()}: "
     instead = "" if usual.startswith("<") else f", not {usual}"
     return f"If {shown} {'gives' if name.endswith('()') else 'is'} {value}{instead}: "
 

@@ -12,15 +12,16 @@ from itertools import chain, islice
 from reviewagent.gate.behaviour.causes import Mark, Trial
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.corpus import Corpus
-from reviewagent.gate.behaviour.crossings import carried, crossings, with_related_texts
+from reviewagent.gate.behaviour.crossings import as_set_up, carried, crossings, with_related_texts
 from reviewagent.gate.behaviour.definitions import Function, is_public
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.neighbours import Neighbours
 from reviewagent.gate.behaviour.noise import Noise
 from reviewagent.gate.behaviour.observed import with_named_texts
-from reviewagent.gate.behaviour.outcomes import RESULT, Outcome, differing, varying
+from reviewagent.gate.behaviour.outcomes import RESULT, Outcome, differing, other_values, varying
 from reviewagent.gate.behaviour.session import USUAL_LIMIT, Pair, Site
 from reviewagent.gate.behaviour.slots import simpler
+from reviewagent.gate.behaviour.telling_texts import add_telling_texts
 from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call
@@ -30,6 +31,7 @@ _MOST_SECONDS, _FEWEST_STARTS, _EXTRA_SHARE, _LEAST_BATCH_COST = 30, 8, 1.5, 20_
 _FEWEST_CALLS, _MOST_IN_FULL, _POOR_START_SHARE, _MOST_CROSSED = 500, 25, 0.2, 80
 # One call in so many is counted, and the others take this part of the time that it does.
 _COUNTED_EVERY, _UNCOUNTED_SHARE = 12, 0.3
+_COLD_LIMIT = 500_000
 
 
 class Search:
@@ -107,7 +109,8 @@ class Search:
     def begin(
         self, pair: Pair, site: Site | None, calls: list[Call], budget: float, cost: float = 0
     ) -> list[Trial | None]:
-        self._limit = max(USUAL_LIMIT, 12 * cost)
+        """`cost` is given of the tests' own calls. Those do end, but here they start with empty caches."""
+        self._limit = max(_COLD_LIMIT, 12 * cost) if cost else USUAL_LIMIT
         for trial in self.attempt(pair, site, calls, budget, is_exact=True):
             self._noise.note_start(trial)
         return [self._tried.get((site, call.identity)) for call in calls]
@@ -157,7 +160,7 @@ class Search:
             self._reached |= marks
         marks, parting = self._by_ways[ways]
         trial = Trial(call, site, old, new, marks, is_public=self._is_open(call))
-        trial.parting = frozenset() if old.is_accident else parting
+        trial.parting = frozenset() if old.is_accident else parting.union(other_values(old, new))
         self._set_keys(trial)
         return trial
 
@@ -185,6 +188,7 @@ class Search:
         usable = [t for t in starts if not {t.old.kind, t.new.kind} & {"unmade", "unfit"}]
         if not (usable := [t for t in usable if not t.old.is_accident] or usable):
             return False
+        add_telling_texts(pair, hints, usable)
         corpus = Corpus(self.changes, function, hints.edited_keys)
         usable.sort(key=lambda trial: not corpus.marks(trial))
         if 3 * max(len(corpus.marks(trial)) for trial in usable) < self.tested[function]:
@@ -206,7 +210,7 @@ class Search:
                 in_turns(with_named_texts(trial, hints) for trial in reaching),
             ]
         )
-        partings = {trial.parting for trial in usable}
+        partings, used = {trial.parting for trial in usable}, list[Call]()
         found, idle, slow, tried = [trial for trial in starts if trial.keys], 0, 0, 0
         # What a test's own call shows is likely to be intended, and so no reason to stop.
         shown = [trial for trial in found if trial.test in self.edited_tests]
@@ -228,7 +232,8 @@ class Search:
             # Short batches at first: many differences show at once, and each batch teaches what matters.
             most = _BATCH if tried > _BATCH and not has_found else _BATCH // 2
             size = max(30, min(most, int(1.3 * left * (tried + 1) / (pair.spent - begun + 1))))
-            calls = [*islice(other_cases, size // 5), *neighbours.closest(size // 4)]
+            calls = [*used[: size // 5], *islice(other_cases, size // 5), *neighbours.closest(size // 4)]
+            del used[: size // 5]
             parents = corpus.choose(chance, size - len(calls), has_unreached=has_unreached)
             calls += map(neighbours.of, parents)
             idle, tried = idle + len(calls), tried + len(calls)
@@ -248,6 +253,8 @@ class Search:
                     is_gain = corpus.marks(trial) and (trial.marks not in ways or not trial.call.is_unusual)
                     last_gain = pair.spent if is_gain else last_gain
                     ways.add(trial.marks)
+                    if corpus.marks(trial) and trial.old.has_result and not trial.keys:
+                        used += as_set_up(trial.call, [each.call for each in reaching])
                     if trial.parting and not trial.keys and trial.parting not in partings:
                         partings.add(trial.parting)
                         elsewhere = carried(trial.call, [each.call for each in reaching])

@@ -18,7 +18,7 @@ from reviewagent.errors import UnavailableError
 from reviewagent.events import Monitor
 from reviewagent.frozen import frozen
 from reviewagent.gate.behaviour.changes import Changes
-from reviewagent.gate.behaviour.outcomes import Outcome, read_outcome
+from reviewagent.gate.behaviour.outcomes import Outcome, read_outcome, with_variables
 from reviewagent.gate.behaviour.values import Call
 from reviewagent.git.objects import Tree
 from reviewagent.project.workspace import Workspace
@@ -250,9 +250,13 @@ class Pair:
         self.seconds = max(answer.get("seconds", 0) for answer in answers)
         self.spent += max(sum(record["cost"] for record in side) for side in (old, new))
         changes = self._changes
-        return [
+        found = (
             (read_outcome(a, changes, new=False), read_outcome(b, changes, new=True))
             for a, b in zip(old, new, strict=False)
+        )
+        return [
+            with_variables(*both) if call.notes_arguments else both
+            for call, both in zip(calls, found, strict=False)
         ]
 
     @contextlib.contextmanager

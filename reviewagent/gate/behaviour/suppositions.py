@@ -15,8 +15,8 @@ from reviewagent.gate.behaviour.causes import Trial
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.corpus import Corpus
 from reviewagent.gate.behaviour.definitions import Function
-from reviewagent.gate.behaviour.handed_on import note_arguments
 from reviewagent.gate.behaviour.hints import Hints
+from reviewagent.gate.behaviour.inner_calls import with_notes, with_other_truth
 from reviewagent.gate.behaviour.reads import short_source
 from reviewagent.gate.behaviour.search import Search
 from reviewagent.gate.behaviour.session import Pair, Site
@@ -29,7 +29,7 @@ from reviewagent.gate.behaviour.variants import Variants
 _MOST_FUNCTIONS, _MOST_CALLS, _MOST_SITES, _MOST_SPREAD = 6, 5, 2, 3
 # By a read's distance from the change.
 _MOST_VARIANTS = (30, 16, 5)
-_MOST_VALUES_FIRST = 5
+_MOST_VALUES_FIRST, _MOST_UNVARIED = 5, 60
 
 
 class Supposer:
@@ -39,8 +39,7 @@ class Supposer:
         self._hints: dict[Function, Hints] = {}
 
     def add(self, function: Function, hints: Hints) -> None:
-        changes = self._search.changes
-        if function.is_in_both and (changes.reads or changes.callees(function).calls[0]):
+        if function.is_in_both:
             self._hints[function] = hints
 
     def unanswered(self) -> list[Function]:
@@ -58,14 +57,24 @@ class Supposer:
             first = len(search.trials)
             by_site = _calls_to_repeat(search.trials, function, search.changes, search.usage)
             each = self._budget / len(functions) / max(sum(map(len, by_site.values())), 1)
-            for site, calls in by_site.items():
+            for site, calls in by_site.items() if search.changes.reads else ():
                 if function not in search.answered() and not search.is_out_of_time(pair := live_pair()):
                     self._at(pair, site, calls, function, hints, each * len(calls))
             if function not in search.answered() and not search.is_out_of_time(pair := live_pair()):
                 calls = _on_other_calls(search.trials[first:], search.trials[:first])
                 search.attempt(pair, None, calls, self._budget / len(functions) / 2)
-            if function not in search.answered():
-                note_arguments(search, live_pair, function, hints, self._budget / len(functions) / 3)
+            # Each of these says less than the one before.
+            for unseen in (with_other_truth, with_notes):
+                for site, calls in list(unseen(search.trials, function, search.changes).items())[
+                    :_MOST_SITES
+                ]:
+                    if function not in search.answered() and not search.is_out_of_time(pair := live_pair()):
+                        self._try(pair, site, calls, hints, self._budget / len(functions) / 3)
+
+    def _try(self, pair: Pair, site: Site | None, calls: list[Call], hints: Hints, budget: float) -> None:
+        with pair.at(site) as is_there:
+            trials = self._search.attempt(pair, site, calls[: _MOST_UNVARIED * is_there], budget)
+            self._search.shrink(pair, site, [trial for trial in trials if trial.keys], hints, budget)
 
     def _at(
         self,
@@ -104,12 +113,19 @@ def _calls_to_repeat(
         marks = corpus.marks(trial)
         # An error hides most of what the function has done.
         is_fit = bool(marks), trial.old.has_result, *is_new, bool(found and trial.test)
-        return bool(marks - passed), any(is_new), *is_fit, len(marks), corpus.closeness(trial)
+        return (
+            bool(marks - passed),
+            bool(trial.parting - passed),
+            any(is_new),
+            *is_fit,
+            len(marks),
+            corpus.closeness(trial),
+        )
 
     for _ in range(_MOST_CALLS):
         waiting = [t for t in signs if t.site in found or len(found) < _MOST_SITES]
         if trial := max(waiting, key=worth, default=None):
-            passed |= {*signs.pop(trial), *trial.marks}
+            passed |= {*signs.pop(trial), *trial.marks, *trial.parting}
             has_direct |= trial in direct
             found.setdefault(trial.site, []).append(replace(trial.call, lists_reads=True))
     # What one version does not reset shows the next time.
@@ -140,7 +156,7 @@ def _signs_of_distinct(
         signs = own[way] if trial.call.is_unusual and not trial.test else own[way] | trial.old.shapes
         signs |= {-point for is_new, point in trial.marks if not is_new}
         if own[way]:
-            best.setdefault((signs, trial.marks, trial.call.root.data), (trial, signs))
+            best.setdefault((signs, trial.marks, trial.parting, trial.call.root.data), (trial, signs))
     return dict(best.values())
 
 

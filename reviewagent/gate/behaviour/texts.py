@@ -29,7 +29,7 @@ _ENCLOSED = re.compile(r"(?=(<[^<>]*>|\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|\"[^\"\n]
 _ITEM = re.compile(r"[,;&|] *[^][,;&|(){}\n]+|[^][,;&|(){}\n]+[,;&|] *")
 # Where a tag or a bracketed part has ended.
 _SEAM = re.compile(r"(?<=[]>})])(?![]>})]|$)")
-LONG, _LONG_ENOUGH = 1500, 100
+LONG, _LONG_ENOUGH, _WIDE_LINE = 1500, 100, 130
 
 
 def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
@@ -45,8 +45,10 @@ def nearest_texts(text: str, hints: Hints) -> Iterator[str]:
     if " " in text:
         yield from (text.replace(" ", gap) for gap in ("\t", "  "))
         yield "".join(text.rsplit(" ", 1))
+        yield " ".join([text] * (_WIDE_LINE // len(text) + 1))
     if "\n" in text.strip():
         yield from (text.replace("\n", ending) for ending in ("\r\n", " \n"))
+        yield "- " + text.replace("\n", "\n  ")  # an item of a list, in most kinds of markup
     yield from (text[: seam.end()] + text + text[seam.end() :] for seam in islice(_SEAM.finditer(text), 1))
     # A large number may be a limit. Repeating a text keeps its form better than padding does.
     for size in (int(n) + step for n in hints.numbers[:2] if 15 < n <= 70_000 for step in (1, 0)):

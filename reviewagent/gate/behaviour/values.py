@@ -89,6 +89,10 @@ class Supposed(NamedTuple):
     usual: str | None
     shown: str
 
+    @property
+    def is_condition(self) -> bool:
+        return self.name[-1] == "?"
+
 
 def plain(value: Any) -> Value:
     """Of a literal, or of built-in collections of literals."""

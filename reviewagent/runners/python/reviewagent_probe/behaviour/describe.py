@@ -24,10 +24,19 @@ from .encode import reference
 from .tracing import is_project_class, project_path
 
 MOST_FACTS, _MOST_ITEMS, _LONGEST, _DEEPEST = 50, 300, 2000, 5
-_MOST_FACTS_IN_FULL = 1000
+_MOST_FACTS_IN_FULL, _MOST_PARTS = 1000, 20
 _DAY = 86400
 _RESPONSE = ("status_code", "content", "data")
-_OPEN_CLASSES = ("SimpleNamespace", "Namespace", "function", "partial", "UserDict", "UserList", "ChainMap")
+_OPEN_CLASSES = (
+    "SimpleNamespace",
+    "Namespace",
+    "function",
+    "partial",
+    "UserDict",
+    "UserList",
+    "ChainMap",
+    "_local",
+)
 _TREES = ("xml.etree.ElementTree", "lxml.etree")
 _LOCKS = ("_thread", "asyncio.locks")
 _SELF_TELLING = ("array", "ipaddress")
@@ -80,6 +89,10 @@ def _unless_address(found: re.Match[str]) -> str:
     """An object's id, however it is written, lies near those of ours."""
     number = int(found[0], 10 if found[1] else 16)
     return "..." if any(abs(number - id(own)) < 2**34 for own in (found, _NotPlain)) else found[0]
+
+
+def as_literal(value: Any) -> str:
+    return tidy(_literal(value, [_MOST_ITEMS], False))
 
 
 def _literal(value: Any, room: list[int], loose: bool) -> str:
@@ -146,11 +159,11 @@ def _name(kind: type) -> str:
 
 def _parts(value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
-        for key, item in list(dict.items(value))[:20]:
+        for key, item in list(dict.items(value))[:_MOST_PARTS]:
             yield (f"[{key!r}]" if type(key) in (str, int, bytes) else f"[<{_name(type(key))}>]"), item
     for base in _SEQUENCES:
         if isinstance(value, base):
-            yield from ((f"[{at}]", item) for at, item in zip(range(20), base.__iter__(value)))  # type: ignore[arg-type,unused-ignore]
+            yield from ((f"[{at}]", item) for at, item in zip(range(_MOST_PARTS), base.__iter__(value)))  # type: ignore[arg-type,unused-ignore]
     kind: Any = type(value)
     _, is_own, is_open, _ = _layout(kind)
     if is_open:
@@ -257,6 +270,8 @@ def describe(name: str, value: Any, *, in_full: bool = False) -> dict[str, str]:
             continue
         try:
             try:
+                if _may_hold_a_time(item):
+                    raise _NotPlain
                 facts[path] = tidy(_literal(item, [_MOST_ITEMS], loose))
                 if not depth and isinstance(item, type) and not reference(item):
                     waiting += ((path + step, part, deepest - 1) for step, part in _class_parts(item))
@@ -270,6 +285,12 @@ def describe(name: str, value: Any, *, in_full: bool = False) -> dict[str, str]:
         except Exception:
             facts[path] = "<unreadable>"
     return {**facts, **_written(private, seen)} if private else facts
+
+
+def _may_hold_a_time(value: Any) -> bool:
+    """Such a dict is compared by its entries, or one that varies would hide the rest."""
+    is_small = type(value) is dict and len(value) <= _MOST_PARTS
+    return is_small and any(type(each) is float and round(each, 4) != each for each in value.values())
 
 
 def _written(waiting: collections.deque[tuple[str, Any]], seen: set[int]) -> dict[str, str]:
@@ -309,7 +330,7 @@ def describe_result(value: Any, *, in_full: bool = False) -> dict[str, str]:
         readers = [("list(result)", lambda rows: [str(row) for row in rows[:_MOST_ITEMS]])]
     for path, read in readers if "<now" not in facts["result"] else ():
         try:
-            facts[path] = tidy(_literal(read(value), [_MOST_ITEMS], False))
+            facts[path] = as_literal(read(value))
         except Exception as error:
             facts[path] = f"<{type(error).__name__}>"
     return facts

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 import zlib
-from typing import Any
+from typing import Any, Callable
+
+from .constants import parts_of
 
 _MOST_NOTED, _MOST_ITEMS, _MOST_WORDS, _LONGEST_WORD = 1200, 6, 16, 60
 _MOST_VALUES, _LONGEST_VALUE = 12, 300
 _TEXTS, _COLLECTIONS = ("str", "bytes"), ("list", "tuple", "set", "frozenset", "dict")
+_SIMPLE = (*_TEXTS, "int", "float", "bool")
 # By id, since a class may have its own idea of equality.
 _BUILT_IN = {
     id(kind): kind.__name__
@@ -24,6 +27,25 @@ class Inputs:
         self._seen, self._room = seen, _MOST_NOTED
         self._details: set[object] = set()
         self._values: dict[Any, None] = {}
+        self._patterns: dict[str, None] = {}
+        self._variables: dict[str, list[Any]] = {}
+
+    def note_pattern(self, pattern: Any) -> Any:
+        if type(pattern) in (str, bytes, re.Pattern) and len(self._patterns) < _MOST_ITEMS:
+            self._patterns.update(dict.fromkeys(parts_of(pattern, 0)))
+        return pattern
+
+    def note_variable(self, label: str, value: Any) -> Any:
+        name = _BUILT_IN.get(id(type(value)))
+        own = self._variables.setdefault(label, [name])
+        if len(own) <= _MOST_VALUES:
+            is_flat = name in ("list", "tuple") and len(value) <= _MOST_VALUES
+            is_plain = all(
+                _BUILT_IN.get(id(type(each))) in _SIMPLE for each in (value if is_flat else [value])
+            )
+            own.append(value[:] if is_flat and is_plain else value if is_plain else None)
+            own[0] = name if is_plain and name == own[0] else None
+        return value
 
     def note(self, place: int, value: Any) -> Any:
         """No code of the value's own is run."""
@@ -46,7 +68,7 @@ class Inputs:
             if len(value) <= _MOST_ITEMS:
                 details.update([item for item in value if type(item) is str])
         elif name == "Pattern":
-            details.add(value.pattern)
+            details.add(self.note_pattern(value).pattern)
         else:
             rough = (value > 0) - (value < 0)
             details.add(value if abs(value) < 1e9 else None)  # a larger one may be the time
@@ -58,7 +80,7 @@ class Inputs:
         self._seen.add(_shapes[key])
         return value
 
-    def summary(self, source: str) -> dict[str, Any]:
+    def summary(self, source: str, as_text: Callable[[Any], str]) -> dict[str, Any]:
         """The texts that come from the call's `source`, and a digest. Other text may be random, so only its size counts."""
         source = source.lower()
         texts = [each for each in self._details if isinstance(each, str)]
@@ -70,5 +92,9 @@ class Inputs:
         return {
             "words": words[:_MOST_WORDS],
             "values": values,
+            "patterns": list(self._patterns),
+            "passed_on": {
+                label: [name, *map(as_text, own)] for label, (name, *own) in self._variables.items() if name
+            },
             "digest": zlib.crc32(ascii((words, rest)).encode()),
         }

@@ -12,8 +12,8 @@ from typing import Any
 
 from ..channel import request
 from . import handed_on
-from .reads import ReadMarker
-from .tracing import NOTE, PASS, TURN, project_path
+from .reads import READ, ReadMarker
+from .tracing import NOTE, PASS, PATTERN, TURN, VARIABLE, project_path
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _NOT_RUN = ("annotation", "returns", "pattern", "type_params")
@@ -46,6 +46,8 @@ class _Marker:
         self._watch, self._changed_lines, self._count = watch, set(watch["changed"]), 0
         self._noted_lines, self._places = self._changed_lines | set(watch["guards"]), 0
         self._changed: set[int] = set()
+        self._variables = {(line, column): label for line, column, label in watch["variables"]}
+        self._conditions = {tuple(each[:3]): each[3:] for each in watch["conditions"]}
 
     def mark_functions(self, holder: ast.AST) -> None:
         for node in ast.iter_child_nodes(holder):
@@ -105,16 +107,45 @@ class _Marker:
         own: int = (
             getattr(node, "end_lineno" if isinstance(node, ast.Attribute) else "lineno") if is_value else line
         )
+        place = (node.lineno, node.col_offset) if isinstance(node, ast.expr) else ()
+        condition = self._conditions.pop((*place, type(node).__name__), None)
+        takes_pattern = own in self._noted_lines and _takes_pattern(node)
         if type(node).__name__ not in ("JoinedStr", "TemplateStr"):
             self._inside(node, own)
-        if is_value and own in self._noted_lines and isinstance(node, _VALUES) and not is_callee:
+        if takes_pattern and isinstance(node, ast.Call):
+            node.args[0] = _through(PATTERN, node.args[0])
+        if isinstance(node, ast.Name) and place in self._variables and not is_callee:
+            node = _through(VARIABLE, node, self._variables[place])
+        elif is_value and own in self._noted_lines and isinstance(node, _VALUES) and not is_callee:
             self._places += 1
-            noted = _call(node, NOTE, ast.Constant(self._watch["number"] * 10**6 + self._places))
-            noted.args.append(node)
-            node = noted
+            node = _through(NOTE, node, self._watch["number"] * 10**6 + self._places)
+        node = _as_read(node, *condition) if condition else node
         if is_value and (is_choice or own != line):
             return ast.copy_location(ast.BoolOp(ast.Or(), [self._point(node, own), node]), node)
         return node
+
+
+def _takes_pattern(node: ast.AST) -> bool:
+    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.args):
+        return False
+    is_matching = getattr(node.func.value, "id", "") in ("re", "regex") and node.func.attr != "escape"
+    return is_matching and not isinstance(node.args[0], ast.Starred)
+
+
+def _as_read(condition: ast.expr, name: str, shapes: list[int]) -> ast.expr:
+    """It says which truth it had, and can be given the other."""
+    no, yes = (
+        ast.BoolOp(ast.Or(), [_call(condition, PASS, ast.Constant(shape)), ast.Constant(bool(truth))])
+        for truth, shape in enumerate(shapes)
+    )
+    truth = ast.fix_missing_locations(ast.copy_location(ast.IfExp(condition, yes, no), condition))
+    return _through(READ, truth, (name, 0, 0))
+
+
+def _through(name: str, value: ast.expr, *labels: Any) -> ast.expr:
+    call = _call(value, name, *map(ast.Constant, labels))
+    call.args.append(value)
+    return call
 
 
 def _call(at: ast.AST, name: str, *arguments: ast.expr) -> ast.Call:

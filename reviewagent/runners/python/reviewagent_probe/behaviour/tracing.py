@@ -15,6 +15,7 @@ from .inputs import Inputs
 CALL_COST, TURN_COST = 2.0, 1.0
 # What the changed functions call: with each point that they pass, at each turn of a loop, and with each value at the change.
 PASS, TURN, NOTE = "__reviewagent_pass__", "__reviewagent_turn__", "__reviewagent_note__"
+PATTERN, VARIABLE = "__reviewagent_pattern__", "__reviewagent_variable__"
 _paths: dict[str, str | None] = {}
 
 
@@ -42,6 +43,8 @@ class Tracer:
         self.seen, self.inputs = seen, Inputs(seen)
         setattr(builtins, PASS, seen.add)
         setattr(builtins, NOTE, self.inputs.note)
+        setattr(builtins, PATTERN, self.inputs.note_pattern)
+        setattr(builtins, VARIABLE, self.inputs.note_variable)
 
     def start(self, on_call: Callable[[FrameType, str, Any], Any] | None = None) -> None:
         threading.settrace(on_call or self.on_call)

@@ -21,7 +21,7 @@ from typing import Any, Callable, NoReturn
 from ..channel import request
 from . import addresses, chance, handed_on, reads
 from .callee import lookup
-from .describe import MOST_FACTS, describe, describe_result, tidy
+from .describe import MOST_FACTS, as_literal, describe, describe_result, tidy
 from .effects import Effects
 from .endings import FILENAME, does_not_fit, failure, find, settled
 from .restore import Saved
@@ -269,7 +269,7 @@ class Worker:
         restored += sum(saved.restore() for saved in (*self._fixtures.values(), self._of_modules))
         work = _CALL_COST + restored + _FACT_COST * (2 * len(before) + len(outcome["facts"]))
         steps = tracer.cost + (call["guess"] or 0)
-        outcome.update(tracer.inputs.summary(source_of_call), variables=self._effects.variables)
+        outcome.update(tracer.inputs.summary(source_of_call, as_literal), variables=self._effects.variables)
         return {**outcome, "way": list(tracer.seen), "steps": steps, "cost": steps + work}
 
     def _inner_state(self, call: dict[str, Any], names: dict[str, Any]) -> dict[str, str]:
