@@ -663,3 +663,33 @@ def square(number):
 """
     tests = "from shop.orders import square\n\n\ndef test_square():\n    assert square(3) == 9\n"
     assert messages(review(repo, old, tests, ("!= 7", "not in (7, 8)"))) == ["square(8) was 64, now 0"]
+
+
+def test_a_method_is_given_its_own_object(repo):
+    old = """\
+class Basket:
+    def __init__(self, names):
+        self.names = names
+
+    def take_from(self, other):
+        names, other.names = other.names, []
+        self.names += names
+"""
+    tests = """\
+from shop.orders import Basket
+
+
+def test_take():
+    basket = Basket(["a"])
+    basket.take_from(Basket(["b"]))
+    assert basket.names == ["a", "b"]
+"""
+    edit = (
+        old[old.index("        names, other") :],
+        "        self.names += other.names\n        other.names = []\n",
+    )
+    found = messages(candidate := review(repo, old, tests, edit))
+    assert "Basket(['']).take_from(<itself>): self.names was [''], now []" in found
+    assert run_pytest(repo, repo.cli("show", candidate.id, "--as-tests").out).startswith(
+        f"{len(found)} passed"
+    )

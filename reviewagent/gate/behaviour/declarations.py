@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from reviewagent.gate.behaviour.definitions import words_in
 from reviewagent.gate.behaviour.values import Value, is_name, source
 
 # By a name of `typing`, what follows it. The first ones leave a value of the type `{}` valid.
@@ -56,13 +57,13 @@ def other_types(own: Value, names: Collection[str]) -> list[Value]:
         *_OTHERS,
     ]
     found[1:1] = [Value("plain", own.data)] * (own.kind == "annotation")
-    words = _words(names)
+    words = words_in(names)
     return sorted(found, key=lambda each: source((*each.children, each)[0], "show").lower() not in words)
 
 
 def other_classes(step: Value, names: Collection[str]) -> Iterator[Value]:
     """A subclass under the class's own name, or the class with one more member."""
-    name, words = step.declared_class, _words(names)
+    name, words = step.declared_class, words_in(names)
     heading = f"class {name}({name}):"
     decorators = source(step, "run").partition(f"class {name}")[0]
     endings = [f"\n{heading} pass", f"\n{decorators}{heading}\n    {_MEMBERS['default']}"]
@@ -70,7 +71,3 @@ def other_classes(step: Value, names: Collection[str]) -> Iterator[Value]:
     endings += (f"\n    {_MEMBERS[word]}" for word in members)
     endings[2:2] = (f"\n    {each} = None" for each in sorted(names) if is_name(each) and each[-2:] == "__")
     return (step._replace(data=(*step.data[:-1], step.data[-1] + ending)) for ending in endings)
-
-
-def _words(names: Collection[str]) -> set[str]:
-    return {word for name in names for word in (name.lower(), *name.lower().split("_"))}

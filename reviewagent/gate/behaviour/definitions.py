@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -259,6 +259,10 @@ def names_in(node: ast.AST) -> set[str]:
         texts = (n.value for n in ast.walk(node) if isinstance(n, ast.Constant) and isinstance(n.value, str))
         found.update(name for text in texts for name in re.findall(r"(?:%\(|\{)(\w+)", text))
     return found
+
+
+def words_in(names: Iterable[str]) -> set[str]:
+    return {word for name in names for word in (name.lower(), *name.lower().split("_"))}
 
 
 def called_as(version: Version) -> str:

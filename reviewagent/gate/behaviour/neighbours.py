@@ -109,6 +109,7 @@ class Neighbours:
         way = (trial.marks, trial.old.ending, named, bool(trial.parting))
         if trial.marks and way not in self._thorough:
             streams = [self._parent(trial).observed, self._with_compared(trial), self._all_at_once(trial)]
+            streams.append(self._with_itself(trial.call))
             streams += [self._of_named_arguments(trial)] * (
                 not trial.call.is_unusual or trial.call in self._starts
             )
@@ -122,6 +123,18 @@ class Neighbours:
         for slot in self._parent(trial).slots:
             own = (value for value in compared if value in self._donors.get(slot.role, ()))
             yield from (varied(trial.call, slot, Variant(value, True)) for value in own)
+
+    def _with_itself(self, call: Call) -> Iterator[Call]:
+        """Objects are made anew for each argument, so no other change gives a method its own object."""
+        root = call.open_part
+        if root.kind == "call" and root.children[0].kind == "attr":
+            own = self._class_name(root.children[0].children[0])
+            for at, value in enumerate(root.children):
+                if at and own and self._class_name(value) == own:
+                    yield call.with_open_part(root.with_child(at, Value("self")), is_unusual=True)
+
+    def _class_name(self, value: Value) -> str:
+        return str(value.data[1]) if value.kind == "live" else self._hints.usage.class_of(value)
 
     def _all_at_once(self, trial: Trial) -> Iterator[Call]:
         """With one ending on every text inside a list or dict. One call then does the work of many."""

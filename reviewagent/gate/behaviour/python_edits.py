@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Collection
 from functools import cache, lru_cache
 
+from reviewagent.gate.behaviour.definitions import words_in
 from reviewagent.gate.behaviour.values import is_name
 from reviewagent.syntax import first_line, parse_python
 
@@ -80,8 +81,7 @@ class PythonEditor:
     def __init__(self, names: Collection[str], texts: list[str], chance: random.Random) -> None:
         """`names` and `texts` are those of the changed lines."""
         self._chance, self._given_names = chance, list(filter(is_name, texts))
-        self._words = {word for name in (*names, *texts) for word in name.lower().split("_")}
-        self._words |= {name.lower() for name in names}
+        self._words = words_in((*names, *texts))
         self._weights: dict[tuple[str, ...], list[float]] = {}
 
     @staticmethod
@@ -99,7 +99,7 @@ class PythonEditor:
             word = chance.choice(words)
             name = chance.choice(chance.choice((names, self._given_names or names)))
             return text[: word.start()] + name + text[word.end() :]
-        if turn < (0.6 if self._words & _ABOUT_LAYOUT else 0.15):
+        if turn < 0.15 or (self._words & _ABOUT_LAYOUT and chance.random() < 0.5):
             return self._laid_out_otherwise(lines)
         if turn < 0.35 and values:
             value = chance.choice(values)

@@ -109,9 +109,16 @@ class Search:
     def begin(
         self, pair: Pair, site: Site | None, calls: list[Call], budget: float, cost: float = 0
     ) -> list[Trial | None]:
-        """`cost` is given of the tests' own calls. Those do end, but here they start with empty caches."""
-        self._limit = max(_COLD_LIMIT, 12 * cost) if cost else USUAL_LIMIT
-        for trial in self.attempt(pair, site, calls, budget, is_exact=True):
+        """`cost` is given of the tests' own calls. Those do end, but here they may first have to fill caches."""
+        self._limit = max(USUAL_LIMIT, 12 * cost)
+        trials = self.attempt(pair, site, calls, budget, is_exact=True)
+        cut_off = [trial for trial in trials if trial.old.kind == trial.new.kind == "unfinished"]
+        if cost and self._limit < _COLD_LIMIT and 2 * len(cut_off) > len(trials):
+            for trial in cut_off:
+                del self._tried[site, trial.call.identity]
+            self._limit = _COLD_LIMIT
+            trials += self.attempt(pair, site, calls, _COLD_LIMIT, is_exact=True)
+        for trial in trials:
             self._noise.note_start(trial)
         return [self._tried.get((site, call.identity)) for call in calls]
 

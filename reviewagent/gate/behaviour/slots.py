@@ -11,7 +11,7 @@ from reviewagent.gate.behaviour.values import COLLECTIONS, Call, Value, plain
 
 _FIXED_KINDS = (
     *("attr", "get", "item", "it", "pair", "source", "code", "seen"),
-    *("assign", "file", "supposed", "recast"),
+    *("assign", "file", "supposed", "recast", "self"),
 )
 _MOST_ITEMS = 60
 

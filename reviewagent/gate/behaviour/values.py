@@ -24,6 +24,7 @@ class Value(NamedTuple):
     ref: (module, name). attr, item: the name or index, and the object. get: a property's attr.
     call: the key of its signature; what is called, and then the arguments, which have `labels`.
     after: an object, and calls on `it` or assignments. assign: a value for the attribute that is its label.
+    self: the object that the outermost call is made on.
     file: a name, and the content. It stands for the path.
     generic: a type, and a tuple of its parameters. source: an expression of our own.
     annotation: one in a test's steps, as source.
@@ -241,6 +242,7 @@ _JOINERS: dict[str, Callable[[Value, list[str], Style], str]] = {
     "get": lambda _, parts, __: parts[0],
     "call": lambda value, parts, _: f"{parts[0]}({argument_list(value.labels, parts[1:])})",
     "it": lambda *_: "it",
+    "self": lambda _, __, style: "<itself>" if style == "show" else "self",
     "source": lambda value, *_: str(value.data),
     "annotation": lambda value, *_: str(value.data),
     "live": _live,
@@ -298,7 +300,7 @@ class Call:
         given: list[tuple[str, str]] = []
 
         def named(label: str, value: Value) -> Value:
-            if value.kind in ("plain", "ref", "source"):
+            if value.kind in ("plain", "ref", "source", "self"):
                 return value
             name = label.removesuffix("=")
             if not is_name(name) or name in ("result", "it") or any(name == taken for taken, _ in given):
