@@ -71,3 +71,22 @@ def test_another_value_of_a_variable_that_unchanged_lines_use_is_a_note(repo):
 )
 def test_a_variable_of_another_class_or_meaning_is_no_difference(repo, edits):
     assert messages(review(repo, SAVING, SAVING_TESTS, *edits)) == []
+
+
+def test_a_list_that_is_no_longer_copied_for_a_callee_is_a_note(repo):
+    old = """\
+def notify(listeners):
+    return len(listeners)
+
+
+class Till:
+    def __init__(self):
+        self._listeners = ["a"]
+
+    def close(self):
+        return notify(self._listeners.copy())
+"""
+    tests = "from shop.orders import Till\n\n\ndef test_close():\n    assert Till().close() == 1\n"
+    assert messages(review(repo, old, tests, (".copy()", ""))) == [
+        "Till().close(): its argument `listeners` to notify() was ['a'], now ['a'], which its object holds"
+    ]

@@ -297,3 +297,19 @@ def content():
     assert messages(review(repo, old, tests, edit)) == [
         "If cell.cell_contents raises ValueError: content() was None, now ValueError"
     ]
+
+
+def test_no_address_gets_into_a_supposed_value(repo):
+    old = """\
+def _receivers():
+    return [(id(_receivers), "a")]
+
+
+def first():
+    receivers = _receivers()
+    return len(receivers[:1])
+"""
+    tests = "from shop.orders import first\n\n\ndef test_first():\n    assert first() == 1\n"
+    [message] = messages(review(repo, old, tests, ("[:1]", "")))
+    assert message.endswith("first() was 1, now 2")
+    assert not re.search(r"\d{13}", message)

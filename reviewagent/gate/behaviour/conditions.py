@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from reviewagent.syntax import last_name
 
 # Below the probe's own shapes, which have 32 bits.
 _FIRST_SHAPE, _MOST_A_FUNCTION = -(2**33), 4
+# Versions, each with its changed lines.
+Parts = list[tuple[Version, set[int]]]
 
 
 class Dropped(NamedTuple):
@@ -45,29 +48,38 @@ def _operands(test: ast.expr) -> list[ast.expr]:
 
 
 def dropped_conditions(functions: list[Function]) -> list[Dropped]:
-    """Not where the new lines bring in a name or still read all that it reads: they may ask the same in other words."""
+    """Not where the new lines bring in a name or have as many conditions: they may ask the same in other words."""
     edited = [function for function in functions if function.is_edited]
-    added = _names((f.new, f.new_lines) for f in edited if f.new)
+    added = [(f.new, f.new_lines) for f in edited if f.new]
     found: list[Dropped] = []
     for function in (f for f in edited if f.is_in_both):
         old, new = (with_helpers(function, functions, new=is_new) for is_new in (False, True))
         variables = {name for version, _ in new for name in version.variables}
-        if _names(new) - variables <= _names(old) and len(_on_lines(new)) < len(_on_lines(old)):
-            own = [node for node in _on_lines(old[:1]) if _subjects(node) - added]
+        if _names(new).keys() - variables <= _names(old).keys() and len(_on_lines(new)) < len(_on_lines(old)):
+            own = [node for node in _on_lines(old[:1]) if _is_gone(node, old, added)]
             for node in own[:_MOST_A_FUNCTION]:
                 shape = _FIRST_SHAPE - 2 * len(found)
                 found.append(Dropped(function, node, (shape, shape - 1)))
     return found
 
 
-def _names(parts: Iterable[tuple[Version, set[int]]]) -> set[str]:
+def _is_gone(condition: ast.expr, old: Parts, new: Parts) -> bool:
+    """The new lines leave out something that it reads, or name all that only where its branch did."""
+    subjects, now = _subjects(condition), _names(new)
+    asked = {last_name(node) for other in _on_lines(new) for node in ast.walk(other)}
+    in_branches = _names(old) - Counter(last_name(n) for other in _on_lines(old) for n in ast.walk(other))
+    is_only_moved = subjects.isdisjoint(asked) and all(now[name] <= in_branches[name] for name in subjects)
+    return bool(subjects - now.keys() or (subjects and is_only_moved))
+
+
+def _names(parts: Parts) -> Counter[str]:
     nodes = (
         n for version, lines in parts for n in ast.walk(version.node) if getattr(n, "lineno", 0) in lines
     )
-    return set(map(last_name, nodes))
+    return Counter(map(last_name, nodes))
 
 
-def _on_lines(parts: list[tuple[Version, set[int]]]) -> list[ast.expr]:
+def _on_lines(parts: Parts) -> list[ast.expr]:
     return [n for version, lines in parts for n in conditions_in(ast.walk(version.node)) if n.lineno in lines]
 
 

@@ -20,7 +20,7 @@ from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, Iterator
 
 from ..channel import request
-from .encode import reference
+from .encode import is_address, reference
 from .tracing import is_project_class, project_path
 
 MOST_FACTS, _MOST_ITEMS, _LONGEST, _DEEPEST = 50, 300, 2000, 5
@@ -86,9 +86,7 @@ def _from_now(found: re.Match[str]) -> str:
 
 
 def _unless_address(found: re.Match[str]) -> str:
-    """An object's id, however it is written, lies near those of ours."""
-    number = int(found[0], 10 if found[1] else 16)
-    return "..." if any(abs(number - id(own)) < 2**34 for own in (found, _NotPlain)) else found[0]
+    return "..." if is_address(int(found[0], 10 if found[1] else 16)) else found[0]
 
 
 def as_literal(value: Any) -> str:

@@ -100,6 +100,11 @@ def has_live(node: Node) -> bool:
     return node[0] == "live" or any(map(has_live, node[2] if len(node) > 2 else ()))
 
 
+def is_address(number: int) -> bool:
+    """An object's id lies near those of ours. A class and a small object are in different parts of the memory."""
+    return number > 10**13 and any(abs(number - id(own)) < 2**34 for own in (is_address, Encoder))
+
+
 class Encoder:
     """With `recipes`, by id, objects are made again where that seems possible. With None they stay live."""
 
@@ -121,7 +126,7 @@ class Encoder:
             raise _Unwritable
         # Each run of a test has another temporary folder.
         is_temporary = isinstance(value, (str, pathlib.PurePath)) and str(value).startswith(_temporary())
-        if id(value) in outputs or _is_near_now(value):
+        if id(value) in outputs or _is_near_now(value) or (kind is int and is_address(value)):
             known = (self._recipes or {}).get(id(value))
             if not known and place is None:
                 raise _Unwritable

@@ -6,9 +6,11 @@ import ast
 import builtins
 import contextlib
 import inspect
+import sys
 from typing import Any
 
-from .describe import describe
+from .describe import describe, in_slots
+from .encode import attributes_of
 
 CALLEE = "__reviewagent_callee__"
 _MOST_VALUES = 4
@@ -36,12 +38,24 @@ def pass_through() -> None:
     setattr(builtins, CALLEE, {}.get)
 
 
+def _holder(value: Any, owner: Any) -> str:
+    """Unlike a copy, such a one may change while the callee goes through it."""
+    held = (
+        (*attributes_of(owner).values(), *in_slots(owner).values())
+        if type(value) in (list, dict, set)
+        else ()
+    )
+    return ", which its object holds" if any(value is each for each in held) else ""
+
+
 class Arguments:
     def __init__(self) -> None:
         self._values: dict[str, set[str]] = {}
         setattr(builtins, CALLEE, self._watched)
 
     def _watched(self, name: str, callee: Any) -> Any:
+        owner = sys._getframe(1).f_locals.get("self")
+
         def noting(*given: Any, **named: Any) -> Any:
             with contextlib.suppress(TypeError, ValueError):
                 bound = inspect.signature(callee).bind(*given, **named)
@@ -50,7 +64,7 @@ class Arguments:
                     # As private state is described, so that one kind of container may replace another.
                     text = describe("._", value)["._"]
                     own = self._values.setdefault(f"<argument `{parameter}` to {name}()>", set())
-                    own.add("empty or None" if text in _EMPTY else text)
+                    own.add("empty or None" if text in _EMPTY else text + _holder(value, owner))
             return callee(*given, **named)
 
         return noting
