@@ -311,3 +311,25 @@ class Order(dict):
     assert messages(
         review(repo, old, tests, (old[old.index("\n    def __bool__") :], "")), "behaviour-changed"
     ) == ["bool(Order('held')) was True, now False (through `Order.__bool__`)"]
+
+
+DOUBLING = "class Till:\n    def total(self, size):\n        return size * 2\n"
+DOUBLING_TESTS = "from shop.orders import Till\n\n\ndef test_total():\n    assert Till().total(3) == 6\n"
+
+
+def summary_with(repo, files):
+    candidate = repo.commit({CODE: DOUBLING, **files}).review(
+        {CODE: DOUBLING.replace("size *", "abs(size) *")}
+    )
+    return row(candidate).summary
+
+
+def test_tests_are_found_under_the_names_that_pytest_is_told_to_take(repo):
+    files = {"pytest.ini": "[pytest]\npython_files = *test.py\n", "shopcheck/tilltest.py": DOUBLING_TESTS}
+    assert summary_with(repo, files) == "1 difference that no test covers; 1 of 1 changed function compared"
+
+
+def test_the_test_that_calls_a_function_is_found_among_hundreds_named_like_its_module(repo):
+    files = {f"tests/test_orders_{at}.py": "def test_nothing():\n    assert 'Till'\n" for at in range(320)}
+    files["tests/test_zoo.py"] = DOUBLING_TESTS
+    assert summary_with(repo, files) == "1 difference that no test covers; 1 of 1 changed function compared"

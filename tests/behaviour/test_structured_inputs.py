@@ -6,6 +6,7 @@ import random
 import pytest
 from support.behaviour import messages, review
 
+from reviewagent.gate.behaviour import patterns
 from reviewagent.gate.behaviour.python_edits import PythonEditor
 
 pytestmark = pytest.mark.checks("behaviour")
@@ -169,3 +170,8 @@ def test_a_space_is_tried_as_a_tab(repo):
     [message] = messages(review(repo, old, tests, edit))
     assert "\\t" in message
     assert message.endswith("was True, now False")
+
+
+def test_a_pattern_with_a_place_for_another_gives_examples():
+    [(was, now)] = patterns.edited([r"[-]{0,2}{start}%(rest)s*\p{L}"], [r"[-]?{start}%(rest)s*\p{L}"])
+    assert (was, now) == (r"[-]{0,2}aa*\p{L}", r"[-]?aa*\p{L}")

@@ -188,7 +188,12 @@ def _reference(node: ast.expr, version: Version, module: str) -> Value | None:
     return Value("ref", ("builtins" if hasattr(builtins, parts[0]) else module, ".".join(parts)))
 
 
-def _operands(node: ast.Compare, usage: Usage) -> Iterable[tuple[ast.expr, ...]]:
+def _operands(node: ast.AST, usage: Usage) -> Iterable[tuple[ast.expr, ...]]:
+    match node:
+        case ast.Call(ast.Attribute(text, "startswith" | "endswith"), [ast.Constant() as end]):
+            return [(text, end)]
+    if not isinstance(node, ast.Compare):
+        return []
     right = node.comparators[0]
     if isinstance(node.ops[0], ast.In | ast.NotIn):
         entries = only_in_one(*usage.constants.get(last_name(right), ([], [])))[:_MOST_ENTRIES]
@@ -197,7 +202,7 @@ def _operands(node: ast.Compare, usage: Usage) -> Iterable[tuple[ast.expr, ...]]
 
 
 def _comparisons(version: Version, lines: set[int], usage: Usage) -> Iterator[tuple[str, Value]]:
-    for comparison in (n for n in ast.walk(version.node) if isinstance(n, ast.Compare) and n.lineno in lines):
+    for comparison in (n for n in ast.walk(version.node) if getattr(n, "lineno", 0) in lines):
         for one, node in _operands(comparison, usage):
             name = last_name(one) or read_name(one)
             if isinstance(node, ast.Constant) and type(node.value) in (str, bytes, int):

@@ -7,6 +7,7 @@ import keyword
 import posixpath
 import re
 from collections.abc import Callable, Container, Iterator
+from itertools import islice
 
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.definitions import Definition, Function, called_as
@@ -14,10 +15,10 @@ from reviewagent.gate.behaviour.reads import BUILT_IN_NAMES
 from reviewagent.project.classify import is_test_by_name
 from reviewagent.syntax import first_line, last_name
 
-_TEST_MODULE = re.compile(r"test.*\.py|.*_tests?\.py")
+_TEST_MODULE = re.compile(r"test.*\.py|(?!conftest).*tests?\.py")
 _HAS_TESTS = re.compile(rb"(?m)^\s*((async )?def|class) |^test|>>> |import \*")
 _FINDS_FILES = re.compile(rb"\b(os\.walk|r?glob|listdir|iterdir|scandir)\(")
-_MOST_FILES_READ = 300
+_MOST_FILES_READ, _MOST_NAMING = 300, 6
 
 
 def edited_tests(changes: Changes, is_test: Callable[[str], bool]) -> dict[str, set[str]]:
@@ -133,8 +134,12 @@ def likeliest_files(
 
     modules = [path for path in tests if _TEST_MODULE.fullmatch(posixpath.basename(path))] or tests
     modules = _without_namesakes(modules, changes.subject.result.entries)
+    called = [called_as(f.version) for f in changes.functions if f.is_in_both and f.is_edited][:5]
+    naming: set[str] = set()
+    if called and len(modules) > _MOST_FILES_READ:
+        naming.update(changes.subject.result.files_matching(["-wE", "|".join(called)], ["*.py"]))
     texts = changes.subject.result.read_all(
-        sorted(modules, key=lambda path: (-nearness(path), path))[:_MOST_FILES_READ]
+        sorted(modules, key=lambda path: (-nearness(path) - 6 * (path in naming), path))[:_MOST_FILES_READ]
     )
     # A script that only runs the tests would run them all as it is collected.
     texts = {path: text for path, text in texts.items() if _HAS_TESTS.search(text)} or texts
@@ -154,8 +159,12 @@ def likeliest_files(
         users = [path for path, text in texts.items() if word.encode() in text]
         for path in users:
             weights[path] += weight / len(users)
+    ranked = sorted(weights, key=lambda path: (-weights[path], len(texts[path]), path))
+    # Files that are only named like the module must leave room for some that call the function.
+    calling = (path for path in ranked if any(f"{name}(".encode() in texts[path] for name in called))
+    first = [*ranked[:1], *(path for path in ranked if path in edited), *islice(calling, _MOST_NAMING)]
     found: dict[str, float] = {}
-    for path in sorted(weights, key=lambda path: (-weights[path], len(texts[path]), path)):
+    for path in dict.fromkeys([*first, *ranked]):
         cost = len(texts[path]) + 3000
         if not found or cost * (1 if weights[path] >= 1 else 2) < room or (path in edited and len(found) < 6):
             found[path] = min(weights[path], 6) / 2

@@ -56,7 +56,9 @@ def opened_sides(
     tests_suite = suite
     suite = replace(suite, environment=replace(environment, variables=without_secrets(environment.variables)))
     named_so = (p for p in result.entries if p.endswith(".py") and (is_test_by_name(p) or _TESTS.search(p)))
-    tests = sorted(set(named_so) - {f.version.path for f in changes.functions})
+    # pytest can be told to take such names as `parsertest.py`.
+    defining = result.files_matching(["-E", "^ *(async )?def test"], ["*[a-z]test.py", "*[a-z]tests.py"])
+    tests = sorted({*named_so, *defining} - {f.version.path for f in changes.functions})
     edited, names = edited_tests(changes, files.is_test), telling_names(changes)
     own = [path for path in tests if path.startswith(environment.project.prefix)]
     roots: dict[str, None] = {}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
+import importlib
 import sys
 from functools import partial
 from typing import Any, Generator
@@ -37,7 +39,6 @@ def pytest_configure(config: Any) -> None:
     for name, value in (
         ("randomly_seed", 1),
         ("random_order_seed", "1"),
-        ("hypothesis_seed", "1"),
         ("usepdb", False),
         ("benchmark_disable", True),
     ):
@@ -45,12 +46,22 @@ def pytest_configure(config: Any) -> None:
             setattr(config.option, name, value)
 
 
-def pytest_collectstart() -> None:
+def pytest_collectstart(collector: Any) -> None:
     """A few of a property's examples show its calls. Set before each module, since a conftest may load a profile."""
+    # Only where the tests would import it too: that is slow, and may fail.
+    with contextlib.suppress(Exception):
+        if b"hypothesis" in collector.path.read_bytes():
+            importlib.import_module("hypothesis")
     if hypothesis := sys.modules.get("hypothesis"):
         settings, phases = hypothesis.settings, [hypothesis.Phase.explicit, hypothesis.Phase.generate]
         settings.register_profile(
-            "reviewagent", settings.default, max_examples=5, phases=phases, deadline=None
+            "reviewagent",
+            settings.default,
+            max_examples=5,
+            phases=phases,
+            deadline=None,
+            derandomize=True,
+            database=None,
         )
         settings.load_profile("reviewagent")
 
