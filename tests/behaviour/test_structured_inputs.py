@@ -6,8 +6,11 @@ import random
 import pytest
 from support.behaviour import messages, review
 
-from reviewagent.gate.behaviour import patterns
+from reviewagent.gate.behaviour.definitions import versions
+from reviewagent.gate.behaviour.hints import _comparisons
 from reviewagent.gate.behaviour.python_edits import PythonEditor
+from reviewagent.gate.behaviour.usage import Usage
+from reviewagent.gate.behaviour.values import plain
 
 pytestmark = pytest.mark.checks("behaviour")
 SOURCE = "def first(items):\n    try:\n        found = min(items)\n    finally:\n        return found\n"
@@ -172,6 +175,7 @@ def test_a_space_is_tried_as_a_tab(repo):
     assert message.endswith("was True, now False")
 
 
-def test_a_pattern_with_a_place_for_another_gives_examples():
-    [(was, now)] = patterns.edited([r"[-]{0,2}{start}%(rest)s*\p{L}"], [r"[-]?{start}%(rest)s*\p{L}"])
-    assert (was, now) == (r"[-]{0,2}aa*\p{L}", r"[-]?aa*\p{L}")
+def test_the_start_that_a_guard_asks_for_is_tried_as_the_whole_text():
+    module = ast.parse("def kind(text):\n    if text.startswith('<!--'):\n        return 1\n")
+    version = versions("kinds.py", module)["kind"]
+    assert list(_comparisons(version, {2}, Usage())) == [("text", plain("<!--"))]

@@ -11,8 +11,6 @@ from importlib import import_module
 from typing import Any
 
 _ALPHABET = "aZ09 _-.,:/\\'\"\n\t@#%+=é"
-# Where another pattern is put in later. Most of those take a letter.
-_PLACEHOLDER = re.compile(r"(?<!\\[pPN])\{[A-Za-z_]\w*\}|%\(\w+\)s")
 _CATEGORIES = {
     "DIGIT": "0179٣",
     "SPACE": " \n\t\r\xa0",
@@ -37,8 +35,7 @@ def edited(old: list[Any], new: list[Any]) -> list[tuple[str, str]]:
         [c for c in one if isinstance(c, str) and c not in other]
         for one, other in ((old, set(new)), (new, set(old)))
     )
-    pairs = (pair for pair in alike(gone, added) if any(map(looks_like_pattern, pair)))
-    return [(_PLACEHOLDER.sub("a", was), _PLACEHOLDER.sub("a", now)) for was, now in pairs][:3]
+    return [pair for pair in alike(gone, added) if any(map(looks_like_pattern, pair))][:3]
 
 
 def alike(gone: list[str], added: list[str]) -> list[tuple[str, str]]:
