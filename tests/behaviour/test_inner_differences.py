@@ -338,3 +338,21 @@ def report(size):
     tests = "from shop.orders import report\n\n\ndef test_report():\n    assert report(3)['size'] == 3\n"
     found = messages(review(repo, old, tests, (', "retries": 0', "")))
     assert found == ["report(0): result['retries'] was 0, now nothing"]
+
+
+def test_the_source_that_a_printed_traceback_quotes_is_no_difference(repo):
+    old = """\
+import traceback
+
+
+def run():
+    try:
+        raise NotImplementedError()
+    except NotImplementedError:
+        traceback.print_exc()
+        return traceback.format_exc()
+"""
+    tests = "from shop.orders import run\n\n\ndef test_run():\n    assert run()\n"
+    assert (
+        messages(review(repo, old, tests, ("raise NotImplementedError()", "raise NotImplementedError"))) == []
+    )

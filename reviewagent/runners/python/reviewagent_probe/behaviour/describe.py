@@ -48,7 +48,8 @@ _TEMPORARY = re.compile(
 )
 _TODAY = time.strftime("%Y-%m-%d")
 _TIME_TODAY = re.compile(rf"{_TODAY}[T ](\d\d):(\d\d):(\d\d)([.,]\d+)?")
-_TRACEBACK_LINE = re.compile(r'(?<=\.py", line )\d+')
+# With the source that is quoted under it. In a text's `repr`, a line ends in a backslash and an n.
+_TRACEBACK_LINE = re.compile(r'(?<=\.py", line )\d+(, in [\w<>]+((\n|\\n) {4}((?!\\n).)*)*)?')
 # Python stores `self.__items` under this prefix.
 _CLASS_PREFIX = re.compile(r"^_[^\W_]\w*?(?=__)")
 # It may go by addresses, as that of a class does.
