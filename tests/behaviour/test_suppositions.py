@@ -259,20 +259,28 @@ def is_known():
     return 0
 
 
+def title():
+    name = sys.modules.get("no such module", None)
+    if name is not None:
+        return name
+    return "none"
+
+
 def is_number():
     size = sys.maxsize
     return 1 if isinstance(size, float) or isinstance(size, int) else 0
 """
     tests = """\
-from shop.orders import is_known, is_number, shout
+from shop.orders import is_known, is_number, shout, title
 
 
 def test_all():
-    assert shout("a") and is_known() and is_number()
+    assert shout("a") and is_known() and is_number() and title()
 """
     edits = [
         ("    if _is_blank(text):\n        return text[:0]\n", ""),
         ("name and len(name) > 0", "name"),
+        ("    if name is not None:\n        return name\n", ""),
         ("float) or isinstance(size, int)", "float | int)"),
     ]
     assert not [message for message in messages(review(repo, old, tests, *edits)) if "dropped" in message]

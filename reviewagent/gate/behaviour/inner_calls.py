@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -25,7 +26,7 @@ def with_other_truth(trials: list[Trial], function: Function, changes: Changes) 
         is_false, is_true = (
             any(shape in t.old.shapes and not t.old.is_accident for t in trials) for shape in each.shapes
         )
-        if is_false != is_true:
+        if is_false != is_true and not _found_none(each.node, is_true):
             read = Supposed(each.name, repr(is_true), short_source(each.node))
             supposed = Value("supposed", read, (plain(is_false),))
             meeting = (trial for trial in trials if each.shapes[is_true] in trial.old.shapes)
@@ -35,6 +36,14 @@ def with_other_truth(trials: list[Trial], function: Function, changes: Changes) 
                 ]
                 streams.setdefault(site, []).append(own)
     return {site: list(in_turns(own)) for site, own in streams.items()}
+
+
+def _found_none(condition: ast.expr, truth: bool) -> bool:
+    """Then the other branch would go on with None for a value, as it never does."""
+    match condition:
+        case ast.Compare(_, [ast.Is() | ast.IsNot() as how], [ast.Constant(None)]):
+            return isinstance(how, ast.Is) == truth
+    return False
 
 
 def with_notes(trials: list[Trial], function: Function, changes: Changes) -> Calls:
