@@ -366,7 +366,9 @@ def _size(value: Value) -> float:
     if value.kind != "plain":
         if value.kind == "code":
             return 3 + sum(map(len, value.data)) / 4
-        return {"live": 30, "source": 40, "annotation": 1}.get(value.kind, 3 + 2 * len(value.labels))
+        return {"live": 30, "self": 30, "source": 40, "annotation": 1}.get(
+            value.kind, 3 + 2 * len(value.labels)
+        )
     if isinstance(value.data, str | bytes):
         return 2 + len(value.data) + 2 * (not value.data.isascii()) + isinstance(value.data, bytes) / 2
     if value.data is None or isinstance(value.data, bool):
