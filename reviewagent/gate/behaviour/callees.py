@@ -79,7 +79,7 @@ def _calls(version: Version) -> dict[str, list[ast.Call]]:
 def _arguments(version: Version) -> dict[str, set[tuple[str | int, str]]]:
     """By what is called: each argument's keyword or place, and its source."""
     found: dict[str, set[tuple[str | int, str]]] = {}
-    for call in (call for alike in _calls(version).values() for call in alike):
+    for call in (node for node in ast.walk(version.node) if isinstance(node, ast.Call)):
         given: tuple[tuple[str | int, ast.expr], ...]
         given = (*enumerate(call.args), *((each.arg, each.value) for each in call.keywords if each.arg))
         found.setdefault(last_name(call.func), set()).update((at, ast.dump(node)) for at, node in given)

@@ -57,7 +57,7 @@ def _lines_within(version: Version | None, lines: set[int]) -> set[int]:
 
 def _changed_names(function: Function) -> set[str]:
     sides = ((function.old, function.old_lines), (function.new, function.new_lines))
-    nodes = (n for v, lines in sides if v for n in ast.walk(v.node) if getattr(n, "lineno", 0) in lines)
+    nodes = (node for version, lines in sides if version for node in version.nodes_on(lines))
     return set(map(last_name, nodes)) - {"", "self"}
 
 

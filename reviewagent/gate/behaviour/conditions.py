@@ -73,10 +73,7 @@ def _is_gone(condition: ast.expr, old: Parts, new: Parts) -> bool:
 
 
 def _names(parts: Parts) -> Counter[str]:
-    nodes = (
-        n for version, lines in parts for n in ast.walk(version.node) if getattr(n, "lineno", 0) in lines
-    )
-    return Counter(map(last_name, nodes))
+    return Counter(last_name(node) for version, lines in parts for node in version.nodes_on(lines))
 
 
 def _on_lines(parts: Parts) -> list[ast.expr]:

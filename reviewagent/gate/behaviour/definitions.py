@@ -45,6 +45,9 @@ class Version:
     def lines(self) -> range:
         return range(first_line(self.node), (self.node.end_lineno or 0) + 1)
 
+    def nodes_on(self, lines: set[int]) -> Iterator[ast.AST]:
+        return (node for node in ast.walk(self.node) if getattr(node, "lineno", 0) in lines)
+
     def guards(self, lines: set[int]) -> list[ast.expr]:
         """The conditions under which one of these lines runs."""
         branches = (node for node in ast.walk(self.node) if isinstance(node, ast.If | ast.While))

@@ -202,7 +202,7 @@ def _operands(node: ast.AST, usage: Usage) -> Iterable[tuple[ast.expr, ...]]:
 
 
 def _comparisons(version: Version, lines: set[int], usage: Usage) -> Iterator[tuple[str, Value]]:
-    for comparison in (n for n in ast.walk(version.node) if getattr(n, "lineno", 0) in lines):
+    for comparison in version.nodes_on(lines):
         for one, node in _operands(comparison, usage):
             name = last_name(one) or read_name(one)
             if isinstance(node, ast.Constant) and type(node.value) in (str, bytes, int):

@@ -23,7 +23,8 @@ _REFUSED_BY_COMPARE_DIGEST = "comparing strings with non-ASCII"
 _FLOAT = re.compile(r"-?\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)")
 RESULT, MANNER, MESSAGE = "result", "<kind of result>", "<message>"
 # How the keys of values begin that a changed function hands on.
-HANDED_ON = _, LOCAL = "<argument ", "<local variable "
+_LOCAL = "<local variable "
+HANDED_ON = ("<argument ", _LOCAL)
 
 
 @frozen
@@ -187,10 +188,8 @@ def with_variables(old: Outcome, new: Outcome) -> tuple[Outcome, Outcome]:
     """With the first values in which each variable differs among the facts."""
     was, now = dict(old.facts), dict(new.facts)
     for label in reversed(other_values(old, new)):
-        key, values = (
-            f"{LOCAL}`{label.split()[0]}`>",
-            zip(old.passed_on[label], new.passed_on[label], strict=False),
-        )
+        key = f"{_LOCAL}`{label.split()[0]}`>"
+        values = zip(old.passed_on[label], new.passed_on[label], strict=False)
         was[key], now[key] = next(pair for pair in values if not _is_same(*pair))
     return replace(old, facts=was), replace(new, facts=now)
 

@@ -16,7 +16,7 @@ from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.corpus import Corpus
 from reviewagent.gate.behaviour.definitions import Function
 from reviewagent.gate.behaviour.hints import Hints
-from reviewagent.gate.behaviour.inner_calls import with_notes, with_other_truth
+from reviewagent.gate.behaviour.inner_calls import Calls, with_notes, with_other_truth
 from reviewagent.gate.behaviour.reads import short_source
 from reviewagent.gate.behaviour.search import Search
 from reviewagent.gate.behaviour.session import Pair, Site
@@ -53,28 +53,42 @@ class Supposer:
     def run(self, live_pair: Callable[[], Pair]) -> None:
         search, functions = self._search, self.unanswered()[:_MOST_FUNCTIONS]
         for function in functions:
-            hints = self._hints.pop(function)
-            first = len(search.trials)
-            by_site = _calls_to_repeat(search.trials, function, search.changes, search.usage)
-            each = self._budget / len(functions) / max(sum(map(len, by_site.values())), 1)
-            for site, calls in by_site.items() if search.changes.reads else ():
-                if function not in search.answered() and not search.is_out_of_time(pair := live_pair()):
-                    self._at(pair, site, calls, function, hints, each * len(calls))
-            if function not in search.answered() and not search.is_out_of_time(pair := live_pair()):
-                calls = _on_other_calls(search.trials[first:], search.trials[:first])
-                search.attempt(pair, None, calls, self._budget / len(functions) / 2)
+            hints, share = self._hints.pop(function), self._budget / len(functions)
+            if search.changes.reads:
+                self._suppose_reads(live_pair, function, hints, share)
             # Each of these says less than the one before.
-            for unseen in (with_other_truth, with_notes):
-                for site, calls in list(unseen(search.trials, function, search.changes).items())[
-                    :_MOST_SITES
-                ]:
-                    if function not in search.answered() and not search.is_out_of_time(pair := live_pair()):
-                        self._try(pair, site, calls, hints, self._budget / len(functions) / 3)
+            for calls_for in (with_other_truth, with_notes):
+                if function not in search.answered():
+                    by_site = calls_for(search.trials, function, search.changes)
+                    self._try(live_pair, by_site, function, hints, share / 3)
 
-    def _try(self, pair: Pair, site: Site | None, calls: list[Call], hints: Hints, budget: float) -> None:
-        with pair.at(site) as is_there:
-            trials = self._search.attempt(pair, site, calls[: _MOST_UNVARIED * is_there], budget)
-            self._search.shrink(pair, site, [trial for trial in trials if trial.keys], hints, budget)
+    def _pair_if_open(self, live_pair: Callable[[], Pair], function: Function) -> Pair | None:
+        """None once the function shows a difference, or the time is up."""
+        if function in self._search.answered():
+            return None
+        return None if self._search.is_out_of_time(pair := live_pair()) else pair
+
+    def _suppose_reads(
+        self, live_pair: Callable[[], Pair], function: Function, hints: Hints, budget: float
+    ) -> None:
+        search, first = self._search, len(self._search.trials)
+        by_site = _calls_to_repeat(search.trials, function, search.changes, search.usage)
+        each = budget / max(sum(map(len, by_site.values())), 1)
+        for site, calls in by_site.items():
+            if pair := self._pair_if_open(live_pair, function):
+                self._at(pair, site, calls, function, hints, each * len(calls))
+        if pair := self._pair_if_open(live_pair, function):
+            calls = _on_other_calls(search.trials[first:], search.trials[:first])
+            search.attempt(pair, None, calls, budget / 2)
+
+    def _try(
+        self, live_pair: Callable[[], Pair], by_site: Calls, function: Function, hints: Hints, budget: float
+    ) -> None:
+        for site, calls in islice(by_site.items(), _MOST_SITES):
+            if pair := self._pair_if_open(live_pair, function):
+                with pair.at(site) as is_there:
+                    trials = self._search.attempt(pair, site, calls[: _MOST_UNVARIED * is_there], budget)
+                    self._search.shrink(pair, site, [t for t in trials if t.keys], hints, budget)
 
     def _at(
         self,
@@ -97,15 +111,13 @@ class Supposer:
                 search.explore(pair, site, starts, hints, budget / 2, function, may_go_on=False)
 
 
-def _calls_to_repeat(
-    trials: list[Trial], function: Function, changes: Changes, usage: Usage
-) -> dict[Site | None, list[Call]]:
+def _calls_to_repeat(trials: list[Trial], function: Function, changes: Changes, usage: Usage) -> Calls:
     """A few that go different ways through the function, and as far into its change as any."""
     corpus, signs = Corpus(changes, function, []), _signs_of_distinct(trials, function, changes)
     direct = {trial for trial in signs if _is_direct(trial.call, function, usage)}
     passed: set[object] = set()
     has_direct = False
-    found: dict[Site | None, list[Call]] = {}
+    found: Calls = {}
 
     def worth(trial: Trial) -> tuple[int, ...]:
         # The function's own result shows the most, and a caller's shows what comes of it.

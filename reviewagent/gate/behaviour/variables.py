@@ -21,6 +21,7 @@ def passed_on(function: Function, *, new: bool) -> list[tuple[int, int, str]]:
         set_on = {(node.id, node.lineno) for node in own if isinstance(node.ctx, ast.Store)}
         for node in (node for node in own if node.lineno in lines and node not in tests):
             (stored if (node.id, node.lineno) in set_on else read).add(node.id)
+    stored -= read
     nodes, kept = list(ast.walk((function.new if new else function.old).node)), function.kept_lines[new]
     # Only the truth of a condition matters, and an argument may move from `*args` to a keyword.
     left_out = {*conditions_in(nodes), *(node.value for node in nodes if isinstance(node, ast.Starred))}
@@ -28,5 +29,5 @@ def passed_on(function: Function, *, new: bool) -> list[tuple[int, int, str]]:
         (node.lineno, node.col_offset, f"{node.id} {kept[node.lineno]}")
         for node in nodes
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and node not in left_out
-        if node.id in stored - read and node.lineno in kept
+        if node.id in stored and node.lineno in kept
     ]
