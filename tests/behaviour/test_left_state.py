@@ -138,3 +138,27 @@ class Names(Base):
 """
     found = messages(review(repo, old, NO_USE, ('"Ann"', '"Bo"')))
     assert found == ["Names().first() was 'Ann', now 'Bo'"]
+
+
+def test_private_state_that_a_helper_leaves_is_shown_by_what_reads_it(repo):
+    old = """\
+class Basket:
+    def __init__(self):
+        self._note = "none"
+
+    def fill(self, items):
+        self.items = items
+        if not items:
+            self._note = "empty"
+
+    @property
+    def label(self):
+        return self._note.upper()
+
+
+def bought(items):
+    Basket().fill(items)
+"""
+    tests = "from shop.orders import bought\n\n\ndef test_bought():\n    bought([1])\n"
+    candidate = review(repo, old, tests, ('        if not items:\n            self._note = "empty"\n', ""))
+    assert messages(candidate) == ["(Basket() after fill([])).label was 'EMPTY', now 'NONE'"]

@@ -179,3 +179,18 @@ def test_the_start_that_a_guard_asks_for_is_tried_as_the_whole_text():
     module = ast.parse("def kind(text):\n    if text.startswith('<!--'):\n        return 1\n")
     version = versions("kinds.py", module)["kind"]
     assert list(_comparisons(version, {2}, Usage())) == [("text", plain("<!--"))]
+
+
+def test_a_table_gets_the_key_that_the_call_looks_up(repo):
+    old = """\
+class Font:
+    def __init__(self, widths):
+        self.widths = widths
+
+    def width(self, code):
+        found = self.widths.get(code)
+        return 5 if found is None else found
+"""
+    tests = "from shop.orders import Font\n\n\ndef test_width():\n    assert Font({}).width(7301) == 5\n"
+    edit = (old[old.index("found =") :], "return self.widths.get(code, 5)\n")
+    assert messages(review(repo, old, tests, edit)) == ["Font({0: None}).width(0) was 5, now None"]

@@ -283,7 +283,9 @@ def test_all():
         ("    if name is not None:\n        return name\n", ""),
         ("float) or isinstance(size, int)", "float | int)"),
     ]
-    assert not [message for message in messages(review(repo, old, tests, *edits)) if "dropped" in message]
+    assert messages(review(repo, old, tests, *edits)) == [
+        "If sys.modules.get('no such module', None) is 0, not None: title() was 0, now 'none'"
+    ]
 
 
 def test_an_attribute_may_raise_the_error_that_only_one_version_catches(repo):
@@ -321,3 +323,75 @@ def first():
     [message] = messages(review(repo, old, tests, ("[:1]", "")))
     assert message.endswith("first() was 1, now 2")
     assert not re.search(r"\d{13}", message)
+
+
+def test_a_handler_gets_the_error_that_it_asks_for_and_may_try_again(repo):
+    old = """\
+import errno
+import json
+import os
+
+
+def parsed(text):
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        if "has a mark" not in str(error):
+            raise
+        return json.loads(text.strip())
+
+
+def folder():
+    try:
+        return os.getcwd()
+    except OSError as error:
+        if error.errno != errno.ENOENT:
+            raise
+        return ""
+"""
+    tests = (
+        "from shop.orders import folder, parsed\n\n\ndef test_all():\n    assert parsed('1') and folder()\n"
+    )
+    new = "import json, os\n\ndef parsed(text):\n    return json.loads(text)\n\ndef folder():\n    return os.getcwd()\n"
+    assert [message.partition(":")[0] for message in messages(review(repo, old, tests, (old, new)))] == [
+        "If json.loads(text) raises ValueError('has a mark')",
+        "If os.getcwd() raises OSError(ENOENT, '')",
+    ]
+
+
+def test_the_condition_of_a_method_that_goes_is_supposed_unless_its_base_has_it_too(repo):
+    check = """
+    def opened(self):
+        if os.getpid() == os.getppid():
+            return "alone"
+        return super().opened()
+"""
+    old = f"""\
+import os
+
+
+class Door:
+    def opened(self):
+        return "open"
+
+    def closed(self):
+        if os.getuid() == -1:
+            return "nobody"
+        return "closed"
+
+
+class Gate(Door):
+    kind = "gate"
+{check}
+    def closed(self):
+        if os.getuid() == -1:
+            return "nobody"
+        return 'closed'
+"""
+    tests = (
+        "from shop.orders import Gate\n\n\ndef test_all():\n    assert Gate().opened() and Gate().closed()\n"
+    )
+    found = messages(review(repo, old, tests, (old[old.index(check) :], "")), "behaviour-changed")
+    assert found == [
+        "If the dropped condition `os.getpid() == os.getppid()` is true: Gate().opened() was 'alone', now 'open'"
+    ]

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 from functools import cached_property
 
 from reviewagent.gate.behaviour.changes import Changes
-from reviewagent.gate.behaviour.definitions import MESSAGE_CALLS, Function, called_as, names_in
+from reviewagent.gate.behaviour.definitions import Function, called_as, code_of, names_in
 from reviewagent.syntax import last_name
 
 
@@ -46,23 +45,3 @@ class ChangedCode:
             *(node.arg for node in changed if isinstance(node, ast.arg | ast.keyword) and node.arg),
             *(name for node in tries for part in node.body[:3] for name in names_in(part)),
         }
-
-
-def code_of(root: ast.AST) -> Iterator[ast.AST]:
-    """Without docstrings and messages, whose words are no one's input."""
-    raised = (node.exc for node in ast.walk(root) if isinstance(node, ast.Raise))
-    messages = {
-        each.args[0].id
-        for each in raised
-        if isinstance(each, ast.Call) and each.args and isinstance(each.args[0], ast.Name)
-    }
-    waiting = [root]
-    while waiting:
-        yield (node := waiting.pop())
-        is_message = isinstance(node, ast.Raise) or (
-            isinstance(node, ast.Call) and last_name(node.func) in MESSAGE_CALLS
-        )
-        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant | ast.JoinedStr):
-            is_message = last_name(node.targets[0]) in messages
-        if not is_message and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
-            waiting += reversed(list(ast.iter_child_nodes(node)))

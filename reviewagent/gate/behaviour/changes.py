@@ -32,7 +32,7 @@ from reviewagent.git.diff import Line
 from reviewagent.git.objects import Tree
 from reviewagent.syntax import first_line, last_name
 
-_MOST_FILES_READ, _MOST_USERS, _MOST_CALLEES_FILES = 12, 30, 3
+_MOST_FILES_READ, _MOST_USERS, _MOST_CALLEES_FILES, _MOST_GONE = 12, 30, 3, 3
 # A value is followed from its own file through one other to its users.
 _MOST_HOPS = 2
 # A point is a place in the code that a call passed: the probe packs its file, line and a count into one number.
@@ -242,7 +242,18 @@ class Changes:
 
     @cached_property
     def dropped(self) -> list[Dropped]:
-        return dropped_conditions(self.functions)
+        gone = (f for f in self.functions if not f.new and self.is_in_old_class(f.version))
+        heirs = {f: found for f in list(gone)[:_MOST_GONE] if (found := self._namesakes(f)) is not None}
+        return dropped_conditions(self.functions, heirs)
+
+    def _namesakes(self, function: Function) -> list[Version] | None:
+        """The result's methods of its name. None if they are too many to read, or a changed line called it."""
+        name = function.version.node.name
+        paths = self._files_naming({f"def {name}"})
+        if len(paths) == _MOST_FILES_READ or any(name in _changed_names(f) for f in self.functions if f.new):
+            return None
+        modules = ((path, self.module(self.subject.result, path)) for path in paths)
+        return [v for path, module in modules for v in versions(path, module).values() if v.node.name == name]
 
     def may_suppose(self, supposed: Supposed, old_way: Iterable[int], new_way: Iterable[int]) -> bool:
         ran = {self.owner_of(p, new=False) for p in old_way} | {self.owner_of(p, new=True) for p in new_way}

@@ -52,7 +52,7 @@ def check_behaviour(gate: GateInput) -> Check:
             differences += (difference(each, changes, usage) for each in comparison.confirmed)
             total.singled_out += comparison.singled_out
             total.was_cut_short |= comparison.was_cut_short
-            total.has_lost_tests |= comparison.has_lost_tests
+            total.runner_failure = total.runner_failure or comparison.runner_failure
             total.pinned += comparison.pinned
             total.left_out |= comparison.left_out
             total.untested += comparison.untested
@@ -86,7 +86,8 @@ def _summary(differences: int, api: int, edited: list[Function], total: Comparis
         else "no existing function changed"
     )
     parts += ["the search ran out of time"] * total.was_cut_short
-    parts += ["the tests ended before they showed a call"] * total.has_lost_tests
+    if total.runner_failure:
+        parts.append(f"the tests ended before they showed a call ({total.runner_failure})")
     if guessed := [function for function in total.untested if function not in missed]:
         parts.append(f"called with invented arguments only: {_names(guessed)}")
     for reason in dict.fromkeys(total.left_out[function] for function in missed):

@@ -25,6 +25,7 @@ from reviewagent.gate.behaviour.steps import Script, scripts_of
 from reviewagent.gate.behaviour.suppositions import Supposer
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, made, plain
+from reviewagent.gate.behaviour.ways_of_tests import Run, falls_short, found_runs
 
 # Units of counted work on each tree.
 _SURVEY_BUDGET, _SEARCH_BUDGET, _LEAST_SHARE = 600_000, 900_000, 40_000
@@ -43,8 +44,8 @@ class Comparison:
     # Those that were called only with arguments of our own.
     untested: list[Function] = field(default_factory=list)
     was_cut_short: bool = False
-    # The test runner ended before it had shown a call.
-    has_lost_tests: bool = False
+    # Why the test runner ended before it had shown a call, if it did.
+    runner_failure: str = ""
     singled_out: list[SingledOut] = field(default_factory=list)
 
 
@@ -78,7 +79,11 @@ class Comparer:
         self._pair: Pair
 
     def _open(self, with_tests: bool, hash_seed: int = 0) -> Pair:
-        return Pair(self._sides, self._changes, self._monitor, with_tests=with_tests, hash_seed=hash_seed)
+        with contextlib.ExitStack() as stack:
+            pair = Pair(self._sides, self._changes, self._monitor, with_tests=with_tests, hash_seed=hash_seed)
+            stack.enter_context(pair).warm(self._usage.cold_tests)
+            stack.pop_all()
+        return pair
 
     def _open_afresh(self, with_tests: bool, hash_seed: int) -> Pair:
         """With another order in sets, so that a result which depends on it shows as unsteady."""
@@ -86,7 +91,7 @@ class Comparer:
 
     def _live_pair(self) -> Pair:
         """A test that ends its process costs one start."""
-        if not self._pair.start() and self._restarts <= _MOST_RESTARTS:
+        if not self._pair.is_alive and self._restarts <= _MOST_RESTARTS:
             spent, self._restarts = self._pair.spent, self._restarts + 1
             self._has_tests = self._has_tests and bool(self._seeds) and self._restarts <= _MOST_RESTARTS
             self._pair = self._stack.enter_context(self._open(self._has_tests))
@@ -98,9 +103,9 @@ class Comparer:
         result, search = self._result, self._search
         with self._stack:
             self._pair = self._stack.enter_context(self._open(self._has_tests))
-            if self._pair.start() and self._has_tests:
-                self._seeds = surveyed(self._pair, self._changes, _SURVEY_BUDGET * self._scale, self._usage)
-            result.has_lost_tests = self._has_tests and not (self._pair.is_alive or self._seeds)
+            if self._pair.is_alive and self._has_tests:
+                self._survey()
+            result.runner_failure = "" if self._seeds else self._pair.failure
             search.edited_tests = {seed.site.test for seed in self._seeds if seed.is_test_edited}
             for marks in {seed.test_marks for seed in self._seeds}:
                 search.tested |= Counter(self._changes.owner_of(point, new=is_new) for is_new, point in marks)
@@ -142,6 +147,32 @@ class Comparer:
             [t for t in search.trials if not t.call.looks_inside], pinned.trials, self._changes
         )
         return result
+
+    def _survey(self) -> None:
+        changes, usage, budget = self._changes, self._usage, _SURVEY_BUDGET * self._scale
+        runs = found_runs(self._pair, changes, budget, usage)
+        if self._pair.is_alive and falls_short(runs, changes):
+            runs += self._in_more_files(runs, budget)
+        self._pair.warm(usage.cold_tests)
+        self._seeds = surveyed(self._pair, runs, changes, budget, usage)
+
+    def _in_more_files(self, known: list[Run], budget: float) -> list[Run]:
+        """The larger choice stays only if it helps, since every later process has to collect it."""
+        old, new = self._sides
+        if (files := new.more_files()).keys() <= new.request["files"].keys():
+            return []
+        files = new.request["files"] | files
+        self._sides = (old.with_files(files), new.with_files(files))
+        with contextlib.ExitStack() as stack:
+            wider = stack.enter_context(self._open(with_tests=True))
+            runs = found_runs(wider, self._changes, budget, self._usage, known)
+            if not any(run.way for run in runs):
+                self._sides = (old, new)
+                return []
+            self._stack.close()
+            self._stack.push(stack.pop_all())
+        self._pair = wider
+        return runs
 
     def _confirm(self, pinned: Pinned) -> None:
         """What does not happen again may have stood in front of a true difference, so then there is a second round."""

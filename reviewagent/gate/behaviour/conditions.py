@@ -47,16 +47,20 @@ def _operands(test: ast.expr) -> list[ast.expr]:
     return [test]
 
 
-def dropped_conditions(functions: list[Function]) -> list[Dropped]:
-    """Not where the new lines bring in a name or have as many conditions: they may ask the same in other words."""
+def dropped_conditions(functions: list[Function], heirs: dict[Function, list[Version]]) -> list[Dropped]:
+    """Not where the new lines bring in a name or have as many conditions: they may ask the same in other words.
+
+    `heirs` has the methods that go from a class, each with those of its name that may take its place.
+    """
     edited = [function for function in functions if function.is_edited]
     added = [(f.new, f.new_lines) for f in edited if f.new]
     found: list[Dropped] = []
-    for function in (f for f in edited if f.is_in_both):
+    for function in (f for f in edited if f.is_in_both or f in heirs):
         old, new = (with_helpers(function, functions, new=is_new) for is_new in (False, True))
+        others = [(version, set(version.lines)) for version in heirs.get(function, ())]
         variables = {name for version, _ in new for name in version.variables}
         if _names(new).keys() - variables <= _names(old).keys() and len(_on_lines(new)) < len(_on_lines(old)):
-            own = [node for node in _on_lines(old[:1]) if _is_gone(node, old, added)]
+            own = [node for node in _on_lines(old[:1]) if _is_gone(node, old, added + others)]
             for node in own[:_MOST_A_FUNCTION]:
                 shape = _FIRST_SHAPE - 2 * len(found)
                 found.append(Dropped(function, node, (shape, shape - 1)))

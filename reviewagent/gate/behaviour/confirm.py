@@ -50,7 +50,6 @@ def confirm(found: list[Cause], open_pair: Callable[[bool, int], Pair], depth: i
         if not tasks:
             continue
         with open_pair(with_tests, 1) as pair:
-            pair.start()
             for site, group in groupby(tasks, lambda task: task[1].site):
                 own = [task for task in group if task[0] in waiting]
                 with pair.at(site if own else None) as is_there:
@@ -73,7 +72,6 @@ def _in_any_order(done: list[Confirmed], open_pair: Callable[[bool, int], Pair])
         if not (unsure := [each for each in done if _may_go_by_order(each.trial)]):
             break
         with open_pair(not all(each.stands_alone for each in unsure), seed) as pair:
-            pair.start()
             for each in unsure:
                 with pair.at(each.trial.site) as is_there:
                     if is_there and not _again(pair, each.trial, set()):

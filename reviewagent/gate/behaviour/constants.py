@@ -8,7 +8,8 @@ from collections.abc import Container, Iterable
 from typing import Any
 
 from reviewagent.gate.behaviour import patterns
-from reviewagent.gate.behaviour.changed_code import ChangedCode, code_of
+from reviewagent.gate.behaviour.changed_code import ChangedCode
+from reviewagent.gate.behaviour.definitions import code_of
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.syntax import last_name
 

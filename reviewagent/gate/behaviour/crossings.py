@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
+from reviewagent.gate.behaviour.causes import Trial
+from reviewagent.gate.behaviour.definitions import Function, is_public, versions
 from reviewagent.gate.behaviour.slots import Slot, Variant, slots, varied
 from reviewagent.gate.behaviour.turns import in_turns
-from reviewagent.gate.behaviour.values import Call, Value, plain
+from reviewagent.gate.behaviour.usage import Usage
+from reviewagent.gate.behaviour.values import Call, Value, call_of, plain
+from reviewagent.syntax import last_name
 
 _MOST_CALLS, _MOST_CALLERS = 3, 10
 
@@ -50,6 +55,29 @@ def as_set_up(call: Call, reaching: list[Call]) -> Iterator[Call]:
         for slot in slots(user.root) if not (user.supposed or call.supposed) else ():
             if slot.place and slot.value.kind == "call" and slot.value.data == call.root.data:
                 yield varied(user, slot, Variant(call.root.with_child(0, slot.value.children[0]), True))
+
+
+def read_afterwards(trial: Trial, function: Function | None, usage: Usage) -> Iterator[Call]:
+    """Private state that a method leaves otherwise may show in what its object tells next."""
+    call, root = trial.call, trial.call.root
+    keys = [key for key in trial.parting if isinstance(key, str) and key.startswith("self.")]
+    if not keys or root.kind != "call" or root.children[0].kind != "attr" or call.is_live or call.supposed:
+        return
+    own, names = root.children[0].children[0], re.findall(r"\.(\w+)", keys[0])
+    steps = own.children if own.kind == "after" else (own,)
+    used = Value("after", None, (*steps, root.on(Value("it"))))
+    # A class may hand its attributes on to a private object.
+    found = [Value("get", None, (Value("attr", name, (used,)),)) for name in names[1:] if is_public(name)]
+    for version in versions(function.version.path, function.version.module).values() if function else ():
+        name, is_plain = version.node.name, len(version.node.args.args) == 1
+        if version.owner and is_plain and is_public(name) and names[0] in version.names:
+            member = Value("attr", name, (used,))
+            is_property = any("property" in last_name(each) for each in version.node.decorator_list)
+            found += [Value("get", None, (member,)) if is_property else call_of(member)] * (
+                name != "__init__"
+            )
+    found += (step.on(used) for step in usage.methods.get(usage.class_of(own), {}).values())
+    yield from (Call(each, call.variables, is_unusual=True) for each in found[:_MOST_CALLERS])
 
 
 def _longest_text(call: Call) -> Slot | None:

@@ -270,3 +270,23 @@ def words_in(names: Iterable[str]) -> set[str]:
 
 def called_as(version: Version) -> str:
     return version.owner.name if version.owner and version.node.name.endswith("__") else version.node.name
+
+
+def code_of(root: ast.AST) -> Iterator[ast.AST]:
+    """Without docstrings and messages, whose words are no one's input."""
+    raised = (node.exc for node in ast.walk(root) if isinstance(node, ast.Raise))
+    messages = {
+        each.args[0].id
+        for each in raised
+        if isinstance(each, ast.Call) and each.args and isinstance(each.args[0], ast.Name)
+    }
+    waiting = [root]
+    while waiting:
+        yield (node := waiting.pop())
+        is_message = isinstance(node, ast.Raise) or (
+            isinstance(node, ast.Call) and last_name(node.func) in MESSAGE_CALLS
+        )
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant | ast.JoinedStr):
+            is_message = last_name(node.targets[0]) in messages
+        if not is_message and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+            waiting += reversed(list(ast.iter_child_nodes(node)))

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from itertools import permutations
 from typing import Any
 
-from reviewagent.gate.behaviour.changed_code import ChangedCode, code_of
+from reviewagent.gate.behaviour.changed_code import ChangedCode
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.constants import Constants, constants_in, only_in_one, texts_for
-from reviewagent.gate.behaviour.definitions import Function, Version, versions
+from reviewagent.gate.behaviour.definitions import Function, Version, code_of, versions
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, Value, is_name, plain
 from reviewagent.runners.python.reviewagent_probe.behaviour.read_names import read_name

@@ -81,7 +81,8 @@ def telling_words(changes: Changes) -> list[str]:
     words = (
         word for word in _words(text) if word in named or not (keyword.iskeyword(word) or word == "self")
     )
-    return list(dict.fromkeys(words))[:20]
+    # A module may be named for a format, such as csv.
+    return list(dict.fromkeys([*(stem for stem in _stems(changes) if len(stem) == 3), *words]))[:20]
 
 
 def _words(text: str) -> list[str]:

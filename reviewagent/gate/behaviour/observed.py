@@ -63,7 +63,7 @@ def _with_words_alike(call: Call, spans: list[str]) -> Iterator[Call]:
 
 
 def _around(call: Call, span: str, slot: Slot) -> Iterator[Call]:
-    """Without the field, line or item that holds the span, or with a second one that differs."""
+    """Without the field, line or item that holds the span, with a second one that differs, or ending at the span."""
     text, own = as_text(slot.value.data), re.escape(span)
     for pattern in (rf" ?(?<![\w-]){own} ?[=:] ?(\"[^\"]*\"|'[^']*'|[\w.-]*)", rf"(?m)^.*?{own}.*\n"):
         if found := re.search(pattern, text):
@@ -74,6 +74,8 @@ def _around(call: Call, span: str, slot: Slot) -> Iterator[Call]:
                 text.replace(part, part + _other(part), 1),
             ):
                 yield varied(call, slot, Variant(text_like(slot.value.data, new)))
+    if "\n" in text:  # a parser may count on there being more
+        yield varied(call, slot, Variant(text_like(slot.value.data, text[: text.rindex(span) + len(span)])))
     for depth in range(len(slot.place))[::-1][:3]:
         holder, at = value_at(call.open_part, slot.place[:depth]), slot.place[depth]
         if holder.kind == "list":

@@ -13,7 +13,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from reviewagent.gate.behaviour.definitions import Function, Version, called_as, is_public
+from reviewagent.gate.behaviour.definitions import Function, Version, called_as, code_of, is_public
+from reviewagent.gate.behaviour.values import Value, plain
 from reviewagent.runners.python.reviewagent_probe.behaviour.read_names import read_name, variables_set_by
 from reviewagent.syntax import last_name
 
@@ -40,7 +41,10 @@ class Read:
     leanings: dict[Function, bool] = field(default_factory=dict)
     # The classes that only one version catches from it, or catches otherwise, as source.
     errors: list[str] = field(default_factory=list)
-
+    # Arguments for such an error, from the texts and error numbers that its handlers name.
+    messages: list[tuple[Value, ...]] = field(default_factory=list)
+    # For each function that has it, whether one version only tries it again. Then only the first try is to fail.
+    retried: list[bool] = field(default_factory=list)
     # A changed function sets it, and from then on reads its own value.
     is_stored: bool = False
 
@@ -59,6 +63,7 @@ class _Side:
         self.terms: Counter[object] = Counter()
         # By call and class of error, whether the handler is edited.
         self.caught: dict[str, dict[str, bool]] = {}
+        self.messages: dict[str, list[tuple[Value, ...]]] = {}
         # The calls after whose errors a `finally` or a `with` tidies up, and whether that part is edited.
         self.tidied: dict[str, bool] = {}
         self.uses: Counter[str] = Counter()
@@ -69,6 +74,10 @@ class _Side:
         # The variables that follow from the class of another.
         self.fixed: set[str] = set()
         self.unused = {read_name(call) for version, _ in parts for call in version.unused_calls}
+        self._in_handlers: set[ast.AST] = set()
+        self._loops = sum(
+            isinstance(n, ast.For | ast.While) for version, _ in parts for n in ast.walk(version.node)
+        )
         for version, lines in parts:
             self._add(version, lines)
 
@@ -117,10 +126,12 @@ class _Side:
 
     def _add_handlers(self, node: ast.Try, lines: set[int]) -> None:
         tried = list(_running(node.body))
+        self._in_handlers.update(part for handler in node.handlers for part in ast.walk(handler))
         calls: list[ast.AST] = [each for each in tried if isinstance(each, ast.Call | ast.Subscript)]
         for call in calls or [each for each in tried if isinstance(each, ast.Attribute)]:
             for handler in node.handlers:
                 is_edited = not lines.isdisjoint(range(handler.body[0].lineno, (handler.end_lineno or 0) + 1))
+                self.messages.setdefault(read_name(call), []).extend(_messages(handler) if is_edited else ())
                 kinds = getattr(handler.type, "elts", [handler.type or ast.Name("Exception")])
                 self.caught.setdefault(read_name(call), {}).update(
                     dict.fromkeys(map(ast.unparse, kinds), is_edited)
@@ -140,6 +151,14 @@ class _Side:
     def sources(self, name: str) -> set[str]:
         return {ast.dump(node) for node, _ in self.places.get(name, ())}
 
+    def tries_again(self, name: str, other: _Side) -> bool:
+        """The other has one such call. This one has it too, and any more only in its handler."""
+        own = [node for node, _ in self.places.get(name, ()) if node not in self._in_handlers]
+        is_same = len(own) == other.count(name) == 1 and ast.dump(own[0]) in other.sources(name)
+        return (
+            is_same and bool(self.caught.get(name)) and (self.count(name) > 1 or self._loops > other._loops)
+        )
+
     def is_part_of(self, other: _Side) -> bool:
         """It has no name, constant or operator with which to do the other's work in another way."""
         return self.terms.keys() <= other.terms.keys()
@@ -150,6 +169,15 @@ class _Side:
         return "" not in holders and all(
             self.routes.get(each, {""}) <= other.routes[each] for each in holders
         )
+
+
+def _messages(handler: ast.ExceptHandler) -> Iterator[tuple[Value, ...]]:
+    for node in code_of(handler) if handler.name else ():
+        match node:
+            case ast.Constant(str(text)) if text.strip():
+                yield (plain(text),)
+            case ast.Attribute(ast.Name("errno"), name):
+                yield Value("ref", ("errno", name)), plain("")
 
 
 def reads_in(functions: list[Function], has_new_job: Callable[[Function], bool]) -> dict[str, Read]:
@@ -169,6 +197,8 @@ def reads_in(functions: list[Function], has_new_job: Callable[[Function], bool])
             else:
                 read.fixed_in.add(function)
             read.errors += _errors(name, old, new)
+            read.retried.append(old.tries_again(name, new) or new.tries_again(name, old))
+            read.messages += (each for side in (old, new) for each in side.messages.get(name, ()))
             read.is_stored |= name[-1] != "=" and bool(old.stored[name])
     return {name: read for name, read in found.items() if name in wanted or read.errors}
 

@@ -107,6 +107,7 @@ def call_text(trial: Trial, usage: Usage) -> str:
     if (
         root.kind != "steps"
         and root.children[0].kind == "live"
+        and not root.children[0].data[0]  # the function itself, which has no place
         and (signature := usage.signatures.get(root.data))
     ):
         root = root.with_child(0, Value("source", signature.name))

@@ -12,7 +12,13 @@ from itertools import chain, islice
 from reviewagent.gate.behaviour.causes import Mark, Trial
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.corpus import Corpus
-from reviewagent.gate.behaviour.crossings import as_set_up, carried, crossings, with_related_texts
+from reviewagent.gate.behaviour.crossings import (
+    as_set_up,
+    carried,
+    crossings,
+    read_afterwards,
+    with_related_texts,
+)
 from reviewagent.gate.behaviour.definitions import Function, is_public
 from reviewagent.gate.behaviour.hints import Hints
 from reviewagent.gate.behaviour.neighbours import Neighbours
@@ -31,7 +37,6 @@ _MOST_SECONDS, _FEWEST_STARTS, _EXTRA_SHARE, _LEAST_BATCH_COST = 30, 8, 1.5, 20_
 _FEWEST_CALLS, _MOST_IN_FULL, _POOR_START_SHARE, _MOST_CROSSED = 500, 25, 0.2, 80
 # One call in so many is counted, and the others take this part of the time that it does.
 _COUNTED_EVERY, _UNCOUNTED_SHARE = 12, 0.3
-_COLD_LIMIT = 500_000
 
 
 class Search:
@@ -109,15 +114,9 @@ class Search:
     def begin(
         self, pair: Pair, site: Site | None, calls: list[Call], budget: float, cost: float = 0
     ) -> list[Trial | None]:
-        """`cost` is given of the tests' own calls. Those do end, but here they may first have to fill caches."""
+        """`cost` is given of the tests' own calls."""
         self._limit = max(USUAL_LIMIT, 12 * cost)
         trials = self.attempt(pair, site, calls, budget, is_exact=True)
-        cut_off = [trial for trial in trials if trial.old.kind == trial.new.kind == "unfinished"]
-        if cost and self._limit < _COLD_LIMIT and 2 * len(cut_off) > len(trials):
-            for trial in cut_off:
-                del self._tried[site, trial.call.identity]
-            self._limit = _COLD_LIMIT
-            trials += self.attempt(pair, site, calls, _COLD_LIMIT, is_exact=True)
         for trial in trials:
             self._noise.note_start(trial)
         return [self._tried.get((site, call.identity)) for call in calls]
@@ -217,7 +216,8 @@ class Search:
                 in_turns(with_named_texts(trial, hints) for trial in reaching),
             ]
         )
-        partings, used = {trial.parting for trial in usable}, list[Call]()
+        partings = {trial.parting: trial for trial in reversed(usable)}
+        used = [call for t in partings.values() for call in read_afterwards(t, function, self.usage)]
         found, idle, slow, tried = [trial for trial in starts if trial.keys], 0, 0, 0
         # What a test's own call shows is likely to be intended, and so no reason to stop.
         shown = [trial for trial in found if trial.test in self.edited_tests]
@@ -263,7 +263,8 @@ class Search:
                     if corpus.marks(trial) and trial.old.has_result and not trial.keys:
                         used += as_set_up(trial.call, [each.call for each in reaching])
                     if trial.parting and not trial.keys and trial.parting not in partings:
-                        partings.add(trial.parting)
+                        partings[trial.parting] = trial
+                        used[:0] = read_afterwards(trial, function, self.usage)
                         elsewhere = carried(trial.call, [each.call for each in reaching])
                         other_cases = chain(elsewhere, in_turns([self._crossed([trial]), other_cases]))
         if pair.is_alive and not any(map(is_answer, found)):

@@ -7,17 +7,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from reviewagent.gate.behaviour.causes import Mark
 from reviewagent.gate.behaviour.changes import Changes, line_of
 from reviewagent.gate.behaviour.definitions import Function
 from reviewagent.gate.behaviour.outcomes import way_and_shapes
-from reviewagent.gate.behaviour.session import Pair, Record, Session, Site
+from reviewagent.gate.behaviour.session import Pair, Record, Site
 from reviewagent.gate.behaviour.usage import Signature, Usage, maker_of
 from reviewagent.gate.behaviour.values import Call, from_record, is_name
-
-_MOST_EDITED, _MOST_NOTED = 80, 30
+from reviewagent.gate.behaviour.ways_of_tests import Run, worth_noting
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,68 +44,14 @@ class Seed:
         return self.made.size + self.cost / 100
 
 
-def surveyed(pair: Pair, changes: Changes, budget: float, usage: Usage) -> list[Seed]:
-    """Noting calls is slow, so tests first run without that: on the tree that has more of the change."""
-    removed = sum(len(f.old_lines) for f in changes.functions if f.is_in_both)
-    is_new = sum(len(f.new_lines) for f in changes.functions) > removed
-    runs = _runs(pair.new if is_new else pair.old, changes, is_new, budget, usage)
-    if not is_new and not any(run.way for run in runs):  # the patch's tests may not load there
-        runs, is_new = _runs(pair.new, changes, True, budget / 3, usage), True
-    marks = {run.test: frozenset((is_new, point) for point in run.marks) for run in runs}
-    tests = _worth_noting(runs, first=30 if changes.settings or not any(marks.values()) else 4)
+def surveyed(pair: Pair, runs: list[Run], changes: Changes, budget: float, usage: Usage) -> list[Seed]:
+    marks = {run.test: run.marks for run in runs}
+    tests = worth_noting(runs, first=30 if changes.settings or not any(marks.values()) else 4)
     pair.new.send({"do": "survey", "tests": tests, "budget": budget})
     records = (record for record in pair.new.records() if record["kind"] == "test")
     return [
         seed for record in records for seed in _seeds(record, usage, marks.get(record["test"], frozenset()))
     ]
-
-
-class _Run(NamedTuple):
-    test: str
-    way: frozenset[int]
-    # The points of its way that are on changed lines.
-    marks: frozenset[int]
-    cost: float
-    is_edited: bool
-
-
-def _runs(session: Session, changes: Changes, is_new: bool, budget: float, usage: Usage) -> list[_Run]:
-    session.send({"do": "find", "budget": budget})
-    found = []
-    for record in session.records():
-        if record["kind"] == "texts":
-            for group in ([*map(str, group)] for group in record["texts"]):
-                usage.texts += group[:20]
-                usage.siblings |= {t: group for t in group if len(group) > len(usage.siblings.get(t, ()))}
-        elif record["kind"] == "way":
-            way = frozenset(record["way"])
-            marks = frozenset(point for point in way if changes.is_changed(point, new=is_new))
-            found.append(_Run(record["test"], way, marks, record["cost"], record["is_edited"]))
-    return found
-
-
-def _worth_noting(runs: list[_Run], first: int) -> list[str]:
-    """The patch's own tests, then those on the rarest ways. The `first` show what calls look like, whatever they reach."""
-    chosen = [run for run in runs if run.is_edited][:_MOST_EDITED]
-    left = [run for run in runs if run.way and run not in chosen]
-    passes = Counter(point for run in chosen for point in run.way)
-    ways = Counter(run.way for run in chosen)
-
-    def worth(run: _Run) -> float:
-        novelty = sum((1 + 4 * (point in run.marks)) / (1 + passes[point]) ** 3 for point in run.way)
-        is_first = any(not passes[point] for point in run.marks)  # however slow it is
-        return (
-            (novelty + (1 + 2 * bool(run.marks)) / (1 + ways[run.way]))
-            * (1 + 99 * is_first)
-            / (1 + run.cost / 30_000)
-        )
-
-    for _ in range(min(len(left), _MOST_NOTED)):
-        left.remove(best := max(left, key=worth))
-        chosen.append(best)
-        passes.update(best.way)
-        ways[best.way] += 1
-    return list(dict.fromkeys(run.test for run in (*chosen, *runs[:first])))
 
 
 def _seeds(record: Record, usage: Usage, test_marks: frozenset[Mark]) -> Iterator[Seed]:

@@ -39,6 +39,11 @@ class Side:
     request: Record
     # Whether the trees should take turns, so as to leave a core to the tests.
     takes_turns: Callable[[], bool]
+    # The request's `files` for a wider search. They are slow to choose and to collect.
+    more_files: Callable[[], dict[str, float]]
+
+    def with_files(self, files: dict[str, float]) -> Side:
+        return replace(self, request={**self.request, "files": files})
 
 
 @frozen
@@ -199,6 +204,11 @@ class Pair:
     def is_alive(self) -> bool:
         return self.old.is_alive and self.new.is_alive
 
+    @property
+    def failure(self) -> str:
+        """Empty while both are alive."""
+        return next((session.failure for session in (self.new, self.old) if not session.is_alive), "")
+
     def _ask(self, order: Record) -> list[Record]:
         if self._takes_turns():
             return [session.ask(order) for session in self._both]
@@ -211,6 +221,12 @@ class Pair:
             self._imported.update(modules)
             for is_new, answer in enumerate(self._ask({"do": "import", "modules": modules})):
                 self.import_errors.update(answer.get("failed", ()))
+                self._note_points(answer, bool(is_new))
+
+    def warm(self, tests: Sequence[str]) -> None:
+        """Run tests that fill caches, so that no fork has to."""
+        if self.start() and self._has_tests and tests:
+            for is_new, answer in enumerate(self._ask({"do": "warm", "tests": tests})):
                 self._note_points(answer, bool(is_new))
 
     def constants(self, modules: list[str], names: list[str]) -> dict[str, tuple[list[Any], list[Any]]]:

@@ -7,6 +7,7 @@ import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from reviewagent.gate.behaviour.api import bound_in
 from reviewagent.gate.behaviour.changes import Changes
@@ -37,7 +38,7 @@ from reviewagent.runners.suite import Suite
 from reviewagent.syntax import first_line
 
 _TESTS = re.compile(r"^(testing|specs?|t)/|(^|/)test\.py$")
-_TEST_BYTES = 240_000
+_TEST_BYTES, _MORE_TEST_BYTES = 240_000, 1_500_000
 _STAND_INS = """
 
 def __getattr__(name):
@@ -82,11 +83,10 @@ def opened_sides(
     attributes.sort(key=lambda node: node.lineno not in near)
     uses = (node for f in changes.functions for use in changes.callees(f).uses for node in ast.walk(use))
     attributes += (node for node in uses if isinstance(node, ast.Attribute))
+    files_within = partial(likeliest_files, changes, own, names, edited)
     shared = {
         "test_files": tests,
-        "files": likeliest_files(changes, own, names, edited, _TEST_BYTES * scale)
-        if suite.can("select", result)
-        else {},
+        "files": files_within(_TEST_BYTES * scale) if suite.can("select", result) else {},
         "edited": sorted({name for found in edited.values() for name in found}),
         "names": names,
         "words": telling_words(changes),
@@ -100,6 +100,7 @@ def opened_sides(
         "written": sorted({(usage.modules[v.path], name) for v in both for name in _written_values(v)}),
         "roots": list(roots),
         "stored": [name for name, read in changes.reads.items() if read.is_stored],
+        "retried": [name for name, read in changes.reads.items() if read.retried and all(read.retried)],
         "reads": {name: read.errors for name, read in changes.reads.items()},
     }
     trees = (_old_source(changes, files, edited), result)
@@ -110,6 +111,7 @@ def opened_sides(
                 tree,
                 {**shared, "watch": changes.watched(new=tree is result)},
                 lambda: tests_suite.needs_its_core,
+                partial(files_within, _MORE_TEST_BYTES),
             )
             for tree in trees
         )

@@ -23,13 +23,13 @@ from reviewagent.gate.behaviour.session import Pair, Site
 from reviewagent.gate.behaviour.slots import slots, varied
 from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.usage import Usage
-from reviewagent.gate.behaviour.values import Call, Supposed, Value
+from reviewagent.gate.behaviour.values import Call, Supposed, Value, call_of
 from reviewagent.gate.behaviour.variants import Variants
 
 _MOST_FUNCTIONS, _MOST_CALLS, _MOST_SITES, _MOST_SPREAD = 6, 5, 2, 3
 # By a read's distance from the change.
 _MOST_VARIANTS = (30, 16, 5)
-_MOST_VALUES_FIRST, _MOST_UNVARIED = 5, 60
+_MOST_VALUES_FIRST, _MOST_UNVARIED, _MOST_MESSAGES = 5, 60, 3
 
 
 class Supposer:
@@ -39,7 +39,7 @@ class Supposer:
         self._hints: dict[Function, Hints] = {}
 
     def add(self, function: Function, hints: Hints) -> None:
-        if function.is_in_both:
+        if function.is_in_both or any(each.function is function for each in self._search.changes.dropped):
             self._hints[function] = hints
 
     def unanswered(self) -> list[Function]:
@@ -54,7 +54,7 @@ class Supposer:
         search, functions = self._search, self.unanswered()[:_MOST_FUNCTIONS]
         for function in functions:
             hints, share = self._hints.pop(function), self._budget / len(functions)
-            if search.changes.reads:
+            if search.changes.reads and function.is_in_both:
                 self._suppose_reads(live_pair, function, hints, share)
             # Each of these says less than the one before.
             for calls_for in (with_other_truth, with_notes):
@@ -192,7 +192,7 @@ def _first_suppositions(
             if holder.data.name[-1] == ":" and _is_direct(call, function, hints.usage):
                 continue  # its arguments have been varied
             if holder.data.usual is None:
-                streams.append((0, iter([call])))
+                streams.append((0, _with_messages(call, holder, changes.reads[holder.data.name].messages)))
             elif changes.may_suppose(holder.data, trial.old.way, trial.new.way):
                 others = (other for other in _others(call, variants) if other.supposed != holder)
                 # A read that gives many values, as in a loop, is not worth more turns than another.
@@ -201,6 +201,13 @@ def _first_suppositions(
                 own.append((distance, islice(others, _MOST_VARIANTS[distance])))
     ranked = (sorted(group, key=lambda each: each[0]) for group in (streams, late))
     return [call for group in ranked for call in in_turns(stream for _, stream in group)]
+
+
+def _with_messages(call: Call, holder: Value, messages: list[tuple[Value, ...]]) -> Iterator[Call]:
+    """A handler may ask what the error says."""
+    yield call
+    for message in messages[:_MOST_MESSAGES]:
+        yield replace(call, supposed=holder.with_child(0, call_of(holder.children[0], *message)))
 
 
 def _further_in(trials: list[Trial], site: Site | None) -> list[Trial]:

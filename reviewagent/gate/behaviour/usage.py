@@ -42,6 +42,8 @@ class Usage:
     is_called_directly: dict[str, bool] = field(default_factory=dict)
     # By signature, those that the old code does not have.
     new_parameters: dict[str, set[str]] = field(default_factory=dict)
+    # Those whose first run in a process fills caches.
+    cold_tests: list[str] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
     # By a text, all that the same test, or the same parameter of a test, has.
     siblings: dict[str, list[str]] = field(default_factory=dict)

@@ -81,7 +81,7 @@ class Variants:
             )
         elif value.kind == "dict":
             # Nothing says what a key that the tests never give should hold.
-            for pairs in self._pairs(value.children):
+            for pairs in self._pairs(value.children, call):
                 yield Variant(value._replace(children=pairs), len(pairs) > len(value.children))
         elif value.kind == "call":
             yield from _edge_dates(value)
@@ -228,10 +228,17 @@ class Variants:
             yield [plain(f"a{at}" if is_text else at) for at in range(12)]  # places with two digits
             yield items[:1] * LONG
 
-    def _pairs(self, pairs: tuple[Value, ...]) -> Iterator[tuple[Value, ...]]:
+    def _pairs(self, pairs: tuple[Value, ...], call: Call) -> Iterator[tuple[Value, ...]]:
         yield ()
         yield from (pairs[:at] + pairs[at + 1 :] for at in range(min(len(pairs), 8)))
         held = [pair.children[1] for pair in pairs[:1]]
+        # The call may look its own argument up in the table.
+        asked = [
+            each for _, each in call.root.arguments if type(each.data) in (str, int) and each.kind == "plain"
+        ]
+        for own in asked[:1]:
+            others = tuple(pair for pair in pairs if pair.children[0] != own)
+            yield from ((*others, Value("pair", None, (own, plain(each)))) for each in (None, 1))
         for value in (*held, plain("a"), plain(1), plain({"a": 1}), plain(None)):
             for key in [*self._hints.keys[:6], *self._hints.texts[:4], "other"]:
                 yield (*pairs, Value("pair", None, (plain(key), value)))

@@ -9,6 +9,9 @@ from typing import Any
 
 from .encode import Encoder, Node, defaults_of, is_test_file, reference, signature_of
 
+# The place of the class that a constructor makes, beside a frame's variables.
+CLASS = "<class>"
+
 
 def _behind(value: Any, code: CodeType) -> FunctionType | None:
     """The function with this code, if `value` is that or wraps it."""
@@ -54,9 +57,12 @@ class Callee:
         if self.style == "function" and not is_test_file(code.co_filename):
             callee = ["ref", [frame.f_globals["__name__"], self.name]]
         elif self.name in ("__init__", "__new__") and self.style != "unnamed":
-            made = first if self.name == "__new__" else type(first)
+            made: Any = first if self.name == "__new__" else type(first)
             is_own = inspect.getattr_static(made, self.name, None) is self.held
-            callee = (reference(made) if is_own else None) or reference(self.owner)
+            callee = reference(made) if is_own else None
+            if is_own and not callee and encoder.is_exact:  # a class that the test declares
+                callee = ["live", [[CLASS], made.__name__, {}]]
+            callee = callee or reference(self.owner)
             arguments = arguments[1:] if callee else arguments
         elif self.style == "static" and (owner := reference(self.owner)):
             callee = ["attr", self.name, [owner]]
@@ -73,6 +79,13 @@ class Callee:
         """Not so for a method that a subclass calls through `super()`."""
         holder = first if isinstance(self.held, classmethod) else type(first)
         return inspect.getattr_static(holder, self.name, None) is self.held
+
+
+def live_values(frame: FrameType) -> dict[str, Any]:
+    """By the first step of their places."""
+    code, values = frame.f_code, frame.f_locals
+    first = values.get(code.co_varnames[0]) if code.co_argcount else None
+    return {**values, "": function_in(frame), CLASS: first if code.co_name == "__new__" else type(first)}
 
 
 def lookup(values: Any, place: list[Any]) -> Any:

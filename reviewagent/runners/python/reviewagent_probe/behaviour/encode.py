@@ -109,7 +109,7 @@ class Encoder:
     """With `recipes`, by id, objects are made again where that seems possible. With None they stay live."""
 
     def __init__(self, recipes: dict[int, tuple[object, Node]] | None) -> None:
-        self._recipes = recipes
+        self._recipes, self.is_exact = recipes, recipes is None
         self.nodes = 0
 
     def encode(self, value: Any, place: list[Any] | None) -> Node:

@@ -105,7 +105,8 @@ def pytest_runtest_call() -> Generator[None, Any, None]:
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_makereport(item: Any, call: Any) -> Any:
     """Only whether it failed is needed, and pytest's account of a failure is slow to make."""
-    if call.excinfo or getattr(item, "_excinfo", None):
+    # pytest's own hook would take a TestCase's errors away. Left there, they would fail its next run too.
+    if vars(item).pop("_excinfo", None) or call.excinfo:
         _failures.append(item)
         return pytest.TestReport(item.nodeid, item.location, {}, "failed", "", call.when)
     return None

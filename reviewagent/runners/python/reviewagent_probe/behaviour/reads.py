@@ -224,6 +224,8 @@ class Supposition:
         self._is_met = True
         if self._usual not in (None, _usual(value)):
             return value
+        if self._usual is None and self._made and self._name[1:] in request["behaviour"]["retried"]:
+            return value
         if id(value) not in self._made:
             if self._made and self._name in request["behaviour"]["stored"]:
                 return value
@@ -238,5 +240,5 @@ class Supposition:
         made = self._made[id(value)][1]
         self._made.setdefault(id(made), (made, made))  # it may come back through a variable
         if self._usual is None:
-            raise planted(made.__new__(made))  # its own arguments are unknown
+            raise planted(made if isinstance(made, BaseException) else made.__new__(made))
         return (item for item in made) if type(value) is GeneratorType and type(made) is list else made

@@ -17,7 +17,7 @@ from typing import Any, Callable, Iterator, NamedTuple, NoReturn, Sequence
 from .. import channel
 from ..channel import request
 from . import chance, points
-from .callee import function_in
+from .callee import live_values
 from .constants import constants
 from .encode import Encoder, has_live
 from .endings import find
@@ -30,6 +30,8 @@ _PROGRAM_COST, _SURVEY_SECONDS, _MOST_TEXTS = 70_000, 60, 2500
 _COMPILING_COST = 400
 _TEST_COST, _TEST_LIMIT, _SHARED_LIMIT, _TEST_SECONDS = 2500, 6e5, 1e5, 20
 _SHORT_SECONDS, _MOST_WAITS = 2, 3
+# A test that costs this much may be filling caches. It can take up to the limit, until so many prove to be just slow.
+_COLD_COST, _COLD_LIMIT, _MOST_SLOW = 25_000, 2.5e6, 2
 # The seconds of each wait that had to be ended.
 _waits: list[int] = []
 
@@ -79,8 +81,12 @@ def serve(tests: Sequence[Test]) -> NoReturn:
     _answer(changed=points.all_changed())
     while order := channel.receive():
         if order["do"] == "find":
-            _in_a_child(lambda: _find_tests(tests, order["budget"]))
+            _in_a_child(lambda: _find_tests(tests, order["budget"], set(order["known"])))
             _answer()
+        elif order["do"] == "warm":
+            for name in (name for name in order["tests"] if name in by_id):
+                _traced(by_id[name], None, Tracer(_give_up), None, _COLD_LIMIT)
+            _answer(changed=points.all_changed())
         elif order["do"] == "survey":
             wanted = [by_id[test] for test in order["tests"] if test in by_id]
             _in_a_child(lambda: _survey(wanted, order["budget"]))  # noqa: B023
@@ -126,7 +132,7 @@ def _in_a_child(work: Callable[[], None]) -> None:
     os.waitpid(child, 0)
 
 
-def _traced(test: Test, following: Any, tracer: Tracer, on_call: Any) -> bool:
+def _traced(test: Test, following: Any, tracer: Tracer, on_call: Any, limit: float = _TEST_LIMIT) -> bool:
     chance.start_turn(zlib.crc32(ascii(test.id).encode()))  # its own numbers, and the same each time
 
     def let_run_on() -> None:
@@ -137,8 +143,8 @@ def _traced(test: Test, following: Any, tracer: Tracer, on_call: Any) -> bool:
         tracer.limit, tracer.on_limit = tracer.cost + limit, on_limit
         tracer.start(on_call)
 
-    tracer.limit, tracer.on_limit = tracer.cost + _TEST_LIMIT, _give_up
-    hooks["start"] = lambda: start(_TEST_LIMIT, _give_up)
+    tracer.limit, tracer.on_limit = tracer.cost + limit, _give_up
+    hooks["start"] = lambda: start(limit, _give_up)
     # To end a fixture that many tests share would fail them all.
     hooks["start_shared"] = lambda: start(_SHARED_LIMIT, let_run_on)
     try:
@@ -213,19 +219,37 @@ def _counting_tracer() -> Tracer:
     return tracer
 
 
-def _find_tests(tests: Sequence[Test], budget: float) -> None:
+def _fills_caches(test: Test, tracer: Tracer, cost: float) -> bool:
+    """Whether a test that has just run goes the same way again for far less. The first run is then not charged."""
+    way, before = tracer.seen, tracer.cost
+    tracer.collect_in(set())
+    _traced(test, None, tracer, None, cost / 2)
+    is_cheap = tracer.cost - before < cost / 2 and all(point in tracer.seen for point in way if point > 0)
+    tracer.cost = tracer.cost - cost if is_cheap else before
+    tracer.collect_in(way)
+    return is_cheap
+
+
+def _find_tests(tests: Sequence[Test], budget: float, known: set[str]) -> None:
     """Say which way each test goes, the likeliest first, for as long as the next is likely to add something."""
-    tracer, order = _counting_tracer(), _likeliest_first(tests)
+    tracer, order = _counting_tracer(), _likeliest_first([test for test in tests if test.id not in known])
     passed: set[int] = set()
     fruitless: set[str] = set()
-    last_news, end = 0, _clock() + _SURVEY_SECONDS
+    last_news, slow, end = 0, 0, _clock() + _SURVEY_SECONDS
     channel.send("texts", texts=_texts_in(order))
     for index, (test, following) in enumerate(zip(order, [*order[1:], None])):
         if test.id.partition("[")[0] in fruitless:
             continue
         tracer.collect_in(set())
         before = tracer.cost
-        _traced(test, following and following.item, tracer, None)
+        may_be_cold = slow < _MOST_SLOW
+        _traced(test, following and following.item, tracer, None, _COLD_LIMIT if may_be_cold else _TEST_LIMIT)
+        if may_be_cold and (cost := tracer.cost - before) > _COLD_COST:
+            if cost < _COLD_LIMIT and not _waits and _fills_caches(test, tracer, cost):
+                channel.send("cold", test=test.id)
+            else:
+                slow += 1 + (cost > _TEST_LIMIT)
+                tracer.cost = min(tracer.cost, before + _TEST_LIMIT)
         cost = tracer.cost - before
         channel.send("way", test=test.id, way=list(tracer.seen), cost=cost, is_edited=_is_edited(test))
         if cost > budget / 5 and tracer.seen <= passed:  # its other cases would use up the rest
@@ -323,7 +347,7 @@ def _visit(test: Test, code: list[Any] | None, number: int) -> bool:
 
 def _stand_still(frame: FrameType, cost: float) -> None:
     signal.alarm(0)
-    live = {**frame.f_locals, "": function_in(frame)}
+    live = live_values(frame)
     _answer(cost=cost)
     while (order := channel.receive()) and order["do"] != "leave":
         _carry_out(order, live)

@@ -76,7 +76,7 @@ class Survey:
         calls: list[dict[str, Any]] = []
         alike = self._alike
         for call in self.calls:
-            function, text = tuple(call["code"]), repr(call["made"])
+            function, text = tuple(call["code"]), repr((call["made"], call["classes"][:1]))
             kind = (function, frozenset(call["way"]))
             is_wanted = is_edited or alike.get(kind, 0) < _MOST_ALIKE * (3 if call["is_outermost"] else 1)
             # It may go a way of its own in the old code.

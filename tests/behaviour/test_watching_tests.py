@@ -1,0 +1,101 @@
+"""Finding the tests that reach a change, and running them more than once."""
+
+import pytest
+from support.behaviour import CODE, TESTS, edited, messages, review, row
+
+pytestmark = pytest.mark.checks("behaviour")
+
+TILL = """\
+class Till:
+    def __init__(self, coins):
+        self.coins = coins[:]
+
+    def _count(self, coin):
+        return min(self.coins.count(coin), 3)
+
+    def total(self):
+        return self._count(1)
+"""
+NO_LIMIT = ("min(self.coins.count(coin), 3)", "self.coins.count(coin)")
+TILL_TEST = "from shop.orders import Till\n\n\ndef test_total():\n    assert Till([1, 1]).total() == 2\n"
+FOUND = "1 difference that no test covers; 1 of 1 changed function compared"
+
+
+@pytest.mark.parametrize("steps", [40_000, 500_000])
+def test_a_cache_that_is_slow_to_fill_is_filled_once(repo, steps):
+    table = f"""\
+_TABLE = []
+
+
+def _entry(at):
+    return at
+
+
+def table():
+    if not _TABLE:
+        _TABLE.extend([_entry(at) for at in range({steps})])
+    return _TABLE
+
+
+"""
+    old = table + edited(TILL, ("coins[:]", "table() and coins[:]"))
+    assert row(review(repo, old, TILL_TEST, NO_LIMIT)).summary == FOUND
+
+
+def test_more_files_are_collected_where_the_likeliest_do_not_reach_the_change(repo):
+    padding = "# a line that takes room\n" * 10_000
+    opener = "from shop.orders import Till\n\n\ndef cash(coins):\n    return Till(coins).total()\n"
+    files = {
+        CODE: TILL,
+        "src/shop/desk.py": opener,
+        TESTS: f"{padding}def test_till():\n    assert 'Till _count total'\n",
+        "tests/test_zoo.py": "from shop.desk import cash\n\n\ndef test_it():\n    assert cash([1, 1]) == 2\n",
+    }
+    candidate = repo.commit(files).review({CODE: edited(TILL, NO_LIMIT)})
+    assert row(candidate).summary == FOUND
+    assert messages(candidate) == ["cash([1, 1, 1, 1]) was 3, now 4 (through `Till._count`)"]
+
+
+def test_the_line_says_why_the_runner_did_not_start(repo):
+    repo.commit({"tests/conftest.py": "import a_missing_plugin\n"})
+    summary = row(review(repo, TILL, TILL_TEST, NO_LIMIT)).summary
+    assert (
+        "ended before they showed a call (ModuleNotFoundError: No module named 'a_missing_plugin')" in summary
+    )
+
+
+def test_a_path_object_among_the_import_paths_does_not_end_the_runner(repo):
+    repo.commit(
+        {"tests/conftest.py": "import pathlib, sys\n\nsys.path.insert(0, pathlib.Path(__file__).parent)\n"}
+    )
+    assert row(review(repo, TILL, TILL_TEST, NO_LIMIT)).summary == FOUND
+
+
+def test_a_failing_test_still_lends_the_class_that_it_declares(repo):
+    old = """\
+class Form:
+    def __init__(self, size):
+        self.fields = self.declared()
+        self.size = max(size, 1)
+"""
+    tests = """\
+import unittest
+
+from shop.orders import Form
+
+
+class Forms(unittest.TestCase):
+    def setUp(self):
+        class Own(Form):
+            def declared(self):
+                return ["name"]
+
+        self.form = Own(2)
+        raise OSError("no server")
+
+    def test_size(self):
+        assert self.form.size == 2
+"""
+    assert messages(review(repo, old, tests, ("max(size, 1)", "size"))) == [
+        "<Own>(0): result.size was 1, now 0 (through `Form.__init__`)"
+    ]
