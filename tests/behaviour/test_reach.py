@@ -333,3 +333,13 @@ def test_the_test_that_calls_a_function_is_found_among_hundreds_named_like_its_m
     files = {f"tests/test_orders_{at}.py": "def test_nothing():\n    assert 'Till'\n" for at in range(320)}
     files["tests/test_zoo.py"] = DOUBLING_TESTS
     assert summary_with(repo, files) == "1 difference that no test covers; 1 of 1 changed function compared"
+
+
+def test_a_keyword_that_gets_a_parameter_of_its_own_is_no_new_one(repo):
+    refusal = '    if options.get("rush"):\n        raise NotImplementedError("no rush")\n'
+    old = f"def sent(size, **options):\n{refusal}    return size\n"
+    tests = "from shop.orders import sent\n\n\ndef test_sent():\n    assert sent(2) == 2\n"
+    candidate = review(repo, old, tests, (refusal, ""), ("**options", "rush=False"))
+    assert messages(candidate, "behaviour-changed") == [
+        "sent(0, rush=True) was NotImplementedError: no rush, now 0"
+    ]

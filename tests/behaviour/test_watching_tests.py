@@ -99,3 +99,22 @@ class Forms(unittest.TestCase):
     assert messages(review(repo, old, tests, ("max(size, 1)", "size"))) == [
         "<Own>(0): result.size was 1, now 0 (through `Form.__init__`)"
     ]
+
+
+def test_tests_outside_the_testpaths_are_a_last_resort(repo):
+    repo.commit({"pytest.ini": "[pytest]\ntestpaths = src\n"})
+    assert row(review(repo, TILL, TILL_TEST, NO_LIMIT)).summary == FOUND
+
+
+def test_a_warning_on_import_does_not_hide_a_files_tests(repo):
+    repo.commit({"pytest.ini": "[pytest]\nfilterwarnings = error\n"})
+    tests = f"import warnings\n{TILL_TEST}\n\nwarnings.warn('old', DeprecationWarning)\n"
+    assert row(review(repo, TILL, tests, NO_LIMIT)).summary == FOUND
+
+
+def test_an_object_whose_attributes_cannot_be_listed_does_not_fail_its_test(repo):
+    odd = (
+        "class _Plain:\n    pass\n\n\ndef token():\n    return type('Token', (), dict(vars(_Plain)))()\n\n\n"
+    )
+    tests = edited(TILL_TEST, ("import Till", "import Till, token"), ("assert ", "assert token() and "))
+    assert row(review(repo, odd + TILL, tests, NO_LIMIT)).summary == FOUND

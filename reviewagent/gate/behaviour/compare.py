@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -16,20 +15,20 @@ from reviewagent.gate.behaviour.confirm import Confirmed, confirm
 from reviewagent.gate.behaviour.definitions import Function
 from reviewagent.gate.behaviour.examples import derivations, invented_calls, readings, uses
 from reviewagent.gate.behaviour.hints import Hints, hints_for
+from reviewagent.gate.behaviour.pairs import Pairs
 from reviewagent.gate.behaviour.pinned import Pinned
 from reviewagent.gate.behaviour.search import Search
-from reviewagent.gate.behaviour.seeds import Seed, any_calls, choose, fit_for, surveyed
-from reviewagent.gate.behaviour.session import Pair, Side
+from reviewagent.gate.behaviour.seeds import Seed, any_calls, choose, fit_for
+from reviewagent.gate.behaviour.session import Side
 from reviewagent.gate.behaviour.singled_out import SingledOut, singled_out
 from reviewagent.gate.behaviour.steps import Script, scripts_of
 from reviewagent.gate.behaviour.suppositions import Supposer
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call, made, plain
-from reviewagent.gate.behaviour.ways_of_tests import Run, falls_short, found_runs
 
 # Units of counted work on each tree.
 _SURVEY_BUDGET, _SEARCH_BUDGET, _LEAST_SHARE = 600_000, 900_000, 40_000
-_MOST_SEEDS, _MOST_SITES, _MOST_EDITED_CALLS, _MOST_TESTS_RERUN, _MOST_RESTARTS = 30, 3, 120, 24, 2
+_MOST_SEEDS, _MOST_SITES, _MOST_EDITED_CALLS, _MOST_TESTS_RERUN = 30, 3, 120, 24
 _SUPPOSING_BUDGET = 300_000
 _MOST_SCRIPTS, _MOST_UNRELATED = 12, 10
 
@@ -60,52 +59,21 @@ class Comparer:
     def __init__(
         self, changes: Changes, sides: tuple[Side, Side], usage: Usage, depth: int, monitor: Monitor
     ) -> None:
-        self._changes, self._sides, self._usage, self._depth, self._monitor = (
-            changes,
-            sides,
-            usage,
-            depth,
-            monitor,
-        )
+        self._changes, self._usage, self._depth = changes, usage, depth
+        self._pairs = Pairs(sides, changes, usage, monitor)
         self._search, self._scale = Search(changes, usage, depth), scale(changes, depth)
-        self._stack, self._restarts = contextlib.ExitStack(), 0
-        self._has_tests = bool(sides[1].request["files"])
         self._seeds: list[Seed] = []
         self._outside: dict[Seed, Trial] = {}
         self._needs_site: set[Seed] = set()
         self._visited: set[Seed] = set()
         self._supposer = Supposer(self._search, _SUPPOSING_BUDGET * self._scale)
         self._result = Comparison()
-        self._pair: Pair
-
-    def _open(self, with_tests: bool, hash_seed: int = 0) -> Pair:
-        with contextlib.ExitStack() as stack:
-            pair = Pair(self._sides, self._changes, self._monitor, with_tests=with_tests, hash_seed=hash_seed)
-            stack.enter_context(pair).warm(self._usage.cold_tests)
-            stack.pop_all()
-        return pair
-
-    def _open_afresh(self, with_tests: bool, hash_seed: int) -> Pair:
-        """With another order in sets, so that a result which depends on it shows as unsteady."""
-        return self._open(with_tests and self._has_tests, hash_seed)
-
-    def _live_pair(self) -> Pair:
-        """A test that ends its process costs one start."""
-        if not self._pair.is_alive and self._restarts <= _MOST_RESTARTS:
-            spent, self._restarts = self._pair.spent, self._restarts + 1
-            self._has_tests = self._has_tests and bool(self._seeds) and self._restarts <= _MOST_RESTARTS
-            self._pair = self._stack.enter_context(self._open(self._has_tests))
-            self._pair.spent = spent
-            return self._live_pair()
-        return self._pair
 
     def run(self) -> Comparison:
         result, search = self._result, self._search
-        with self._stack:
-            self._pair = self._stack.enter_context(self._open(self._has_tests))
-            if self._pair.is_alive and self._has_tests:
-                self._survey()
-            result.runner_failure = "" if self._seeds else self._pair.failure
+        with self._pairs:
+            self._seeds = self._pairs.survey(_SURVEY_BUDGET * self._scale)
+            result.runner_failure = "" if self._seeds else self._pairs.current.failure
             search.edited_tests = {seed.site.test for seed in self._seeds if seed.is_test_edited}
             for marks in {seed.test_marks for seed in self._seeds}:
                 search.tested |= Counter(self._changes.owner_of(point, new=is_new) for is_new, point in marks)
@@ -114,22 +82,21 @@ class Comparer:
             self._compare_imports()
             self._explore_all()
             unmade = [s for s in self._needs_site - self._visited if s.is_test_edited and s.way]
-            most = _MOST_TESTS_RERUN * self._depth * self._has_tests
+            most = _MOST_TESTS_RERUN * self._depth * self._pairs.has_tests
             pinned = Pinned(
                 search.trials,
                 self._seeds,
                 unmade,
-                lambda test: self._live_pair().passes_on_old(test),
+                lambda test: self._pairs.live().passes_on_old(test),
                 most,
                 self._changes,
             )
-            import_errors = self._pair.import_errors
+            import_errors = self._pairs.current.import_errors
         waiting = self._supposer.unanswered()
         self._confirm(pinned)
         if not result.confirmed and self._supposer.unanswered() != waiting:  # what was found was noise
-            with self._stack:
-                self._pair = self._stack.enter_context(self._open(self._has_tests))
-                self._supposer.run(self._live_pair)
+            with self._pairs:
+                self._supposer.run(self._pairs.live)
             self._confirm(pinned)
         for function in (f for f in self._changes.functions if f.is_in_both):
             has_run, has_run_change = search.ran(function)
@@ -148,32 +115,6 @@ class Comparer:
         )
         return result
 
-    def _survey(self) -> None:
-        changes, usage, budget = self._changes, self._usage, _SURVEY_BUDGET * self._scale
-        runs = found_runs(self._pair, changes, budget, usage)
-        if self._pair.is_alive and falls_short(runs, changes):
-            runs += self._in_more_files(runs, budget)
-        self._pair.warm(usage.cold_tests)
-        self._seeds = surveyed(self._pair, runs, changes, budget, usage)
-
-    def _in_more_files(self, known: list[Run], budget: float) -> list[Run]:
-        """The larger choice stays only if it helps, since every later process has to collect it."""
-        old, new = self._sides
-        if (files := new.more_files()).keys() <= new.request["files"].keys():
-            return []
-        files = new.request["files"] | files
-        self._sides = (old.with_files(files), new.with_files(files))
-        with contextlib.ExitStack() as stack:
-            wider = stack.enter_context(self._open(with_tests=True))
-            runs = found_runs(wider, self._changes, budget, self._usage, known)
-            if not any(run.way for run in runs):
-                self._sides = (old, new)
-                return []
-            self._stack.close()
-            self._stack.push(stack.pop_all())
-        self._pair = wider
-        return runs
-
     def _confirm(self, pinned: Pinned) -> None:
         """What does not happen again may have stood in front of a true difference, so then there is a second round."""
         result = self._result
@@ -186,7 +127,7 @@ class Comparer:
             found, result.pinned = causes(self._search.trials, pinned.trials, self._changes)
             rest = [cause for cause in found if not pinned.has_way_of(cause.trials[0])]
             result.pinned += len(found) - len(rest)
-            result.confirmed += confirm(unshown(rest), self._open_afresh, self._depth)
+            result.confirmed += confirm(unshown(rest), self._pairs.another, self._depth)
             if not (lost := unshown(rest)):
                 return
             self._search.forget([trial for cause in lost for trial in cause.trials[:2]])
@@ -196,7 +137,8 @@ class Comparer:
             function = self._changes.function_at(signature.path or "", signature.line)
             if function and function.old and function.new and function.new.lines[0] == signature.line:
                 added = parameters(function.new.node).keys() - parameters(function.old.node).keys()
-                self._usage.new_parameters[key] = added & signature.optional.keys()
+                is_spelt_out = function.old.node.args.kwarg and not function.new.node.args.kwarg
+                self._usage.new_parameters[key] = set() if is_spelt_out else added & signature.optional.keys()
 
     def _note_constants(self) -> None:
         changes = self._changes
@@ -204,13 +146,13 @@ class Comparer:
         names |= {name for f in changes.functions for v in changes.callees(f).of_one for name in v.names}
         names |= {setting.name for setting in changes.settings}
         modules = [name for name in self._usage.modules.values() if not name.endswith("__main__")]
-        self._usage.constants = self._live_pair().constants(
+        self._usage.constants = self._pairs.live().constants(
             modules, sorted(n for n in names if n[-2:] != "__")
         )
 
     def _compare_imports(self) -> None:
         """No call reaches a module that has stopped loading, and no test need import it."""
-        pair, changes = self._live_pair(), self._changes
+        pair, changes = self._pairs.live(), self._changes
         kept = {diff.path for diff in changes.diffs if diff.change.old_path == diff.change.new_path}
         names = (name for path, name in self._usage.modules.items() if path in kept)
         calls = [Call(made("importlib", "import_module", plain(n))) for n in names if n in pair.import_errors]
@@ -246,17 +188,22 @@ class Comparer:
         weights = [1.0 if function is None or function.is_edited else 0.4 for function, _ in plans]
         # Each function gets a least share, up to as many functions as use the budget twice over.
         for at, (function, own) in enumerate(plans[: int(2 * left / _LEAST_SHARE)]):
-            share, before = max(left * weights[at] / sum(weights[at:]), _LEAST_SHARE), self._pair.spent
+            share, before = (
+                max(left * weights[at] / sum(weights[at:]), _LEAST_SHARE),
+                self._pairs.current.spent,
+            )
             hints = hints_for(function, [seed.site.code for seed in own], changes, self._usage)
             self._explore(function, own, hints, share)
             if function:
                 self._supposer.add(function, hints)
-            left -= min(self._pair.spent - before, share)  # a call that hangs takes nothing from the others
+            left -= min(
+                self._pairs.current.spent - before, share
+            )  # a call that hangs takes nothing from the others
         for seed in [s for s in edited if s in self._needs_site - self._visited and s.is_outermost][
             : 4 * self._depth
         ]:
             self._at_site(seed, None, 0)
-        self._supposer.run(self._live_pair)
+        self._supposer.run(self._pairs.live)
 
     def _make_outside(self, seeds: list[Seed]) -> None:
         """A call that goes the same way outside its test needs the test no more."""
@@ -264,7 +211,7 @@ class Comparer:
         free = [seed for seed in seeds if not seed.made.is_live]
         cost = max((seed.cost for seed in free), default=0)
         trials = self._search.begin(
-            self._live_pair(), None, [s.made for s in free], _SEARCH_BUDGET * self._scale / 2, cost
+            self._pairs.live(), None, [s.made for s in free], _SEARCH_BUDGET * self._scale / 2, cost
         )
         self._needs_site.update(seeds)
         for seed, trial in zip(free, trials, strict=True):
@@ -281,11 +228,15 @@ class Comparer:
     def _explore(self, function: Function | None, seeds: list[Seed], hints: Hints, budget: float) -> None:
         search = self._search
         starts = [self._outside[seed] for seed in seeds if seed in self._outside]
-        if function and not seeds and self._usage.modules[function.version.path] in self._pair.import_errors:
+        if (
+            function
+            and not seeds
+            and self._usage.modules[function.version.path] in self._pairs.current.import_errors
+        ):
             return
         if function and function.old and not any(t.old.has_result for t in starts):
             calls = invented_calls(function, hints) if not self._changes.has_new_job(function) else []
-            invented = [t for t in search.begin(self._live_pair(), None, calls, budget / 2) if t]
+            invented = [t for t in search.begin(self._pairs.live(), None, calls, budget / 2) if t]
             starts += [trial for trial in invented if not trial.old.is_accident or not trial.call.is_unusual]
             self._result.untested += [function] * (not seeds and function.is_edited and function.is_in_both)
         if (
@@ -299,11 +250,11 @@ class Comparer:
             self._make_outside(others)
             starts += (self._outside[seed] for seed in others if seed in self._outside)
         if not function:
-            search.begin(self._live_pair(), None, list(derivations(self._changes, hints)), budget / 2)
+            search.begin(self._pairs.live(), None, list(derivations(self._changes, hints)), budget / 2)
         if calls := uses(function, hints) if function else readings(self._changes.settings, hints):
             starts += (
                 t
-                for t in search.begin(self._live_pair(), None, calls, budget / 2)
+                for t in search.begin(self._pairs.live(), None, calls, budget / 2)
                 if t and (t.keys or t.marks or not function)
             )
         # A test may reach more of the change than its calls do alone, if it sets up what we cannot make again.
@@ -331,17 +282,17 @@ class Comparer:
             direct.sort(key=lambda seed: -len(lines.intersection(map(line_of, seed.way))))
             for seed in direct[: 2 * self._depth]:
                 self._at_site(seed, hints, _LEAST_SHARE, function)
-        outside, end = max(share * (1 + has_result), _LEAST_SHARE), self._pair.spent + budget
-        if search.explore(self._live_pair(), None, starts, hints, outside, function) and has_result:
+        outside, end = max(share * (1 + has_result), _LEAST_SHARE), self._pairs.current.spent + budget
+        if search.explore(self._pairs.live(), None, starts, hints, outside, function) and has_result:
             return
         later = len(sites) + len(groups)
-        end = max(end, self._pair.spent + (later * share if has_result else budget))
+        end = max(end, self._pairs.current.spent + (later * share if has_result else budget))
 
         def next_share() -> float:
             """What one start leaves unspent goes to the others."""
             nonlocal later
             later -= 1
-            return max((end - self._pair.spent) / (later + 1), share, _LEAST_SHARE)
+            return max((end - self._pairs.current.spent) / (later + 1), share, _LEAST_SHARE)
 
         first = len(search.trials)
         is_answered = any(
@@ -378,8 +329,8 @@ class Comparer:
     def _run_scripts(
         self, group: list[Script], hints: Hints, budget: float, function: Function | None, may_go_on: bool
     ) -> bool:
-        pair, site = self._live_pair(), group[0].site
-        if not self._has_tests or self._search.is_out_of_time(pair):
+        pair, site = self._pairs.live(), group[0].site
+        if not self._pairs.has_tests or self._search.is_out_of_time(pair):
             return False
         with pair.at(site) as is_there:
             if not is_there:
@@ -401,8 +352,8 @@ class Comparer:
         *,
         may_go_on: bool = False,
     ) -> bool:
-        pair = self._live_pair()
-        if not self._has_tests or self._search.is_out_of_time(pair):
+        pair = self._pairs.live()
+        if not self._pairs.has_tests or self._search.is_out_of_time(pair):
             return False
         with pair.at(seed.site) as is_there:
             if is_there:

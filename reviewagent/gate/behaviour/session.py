@@ -42,8 +42,8 @@ class Side:
     # The request's `files` for a wider search. They are slow to choose and to collect.
     more_files: Callable[[], dict[str, float]]
 
-    def with_files(self, files: dict[str, float]) -> Side:
-        return replace(self, request={**self.request, "files": files})
+    def widened(self, files: dict[str, float]) -> Side:
+        return replace(self, request={**self.request, "files": files, "is_wider": True})
 
 
 @frozen
@@ -172,7 +172,7 @@ class Pair:
         self.import_errors: set[str] = set()
         # Each with whether it is in the new code.
         self.changed_points: set[tuple[bool, int]] = set()
-        self._has_tests, self._is_started = with_tests, False
+        self._has_tests = with_tests
         # Counted work, and the processor time that the busier process has used.
         self.spent = self.seconds = 0.0
 
@@ -185,17 +185,14 @@ class Pair:
         for session in self._both:
             session.close()
 
-    def start(self) -> bool:
+    def start(self) -> None:
         """A test runner may fail to start here and not in the tests, which have their services. Python may not."""
-        if not self._is_started:
-            self._is_started = True
-            for session in self._both:
-                self._note_points(answer := session.answer(), session is self.new)
-                if not answer and not self._has_tests:
-                    raise UnavailableError(
-                        "behaviour-failed", f"The project's Python did not start: {session.failure}"
-                    )
-        return self.is_alive
+        for session in self._both:
+            self._note_points(answer := session.answer(), session is self.new)
+            if not answer and not self._has_tests:
+                raise UnavailableError(
+                    "behaviour-failed", f"The project's Python did not start: {session.failure}"
+                )
 
     def _note_points(self, answer: Record, is_new: bool) -> None:
         self.changed_points |= {(is_new, point) for point in answer.get("changed", ())}
@@ -225,7 +222,7 @@ class Pair:
 
     def warm(self, tests: Sequence[str]) -> None:
         """Run tests that fill caches, so that no fork has to."""
-        if self.start() and self._has_tests and tests:
+        if self.is_alive and self._has_tests and tests:
             for is_new, answer in enumerate(self._ask({"do": "warm", "tests": tests})):
                 self._note_points(answer, bool(is_new))
 

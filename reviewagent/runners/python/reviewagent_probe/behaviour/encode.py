@@ -191,7 +191,7 @@ class Encoder:
 def attributes_of(value: Any) -> dict[str, Any]:
     try:
         held = object.__getattribute__(value, "__dict__")
-    except AttributeError:
+    except (AttributeError, TypeError):  # the latter where a class has copied another's namespace
         return {}
     return held if type(held) is dict else {}
 

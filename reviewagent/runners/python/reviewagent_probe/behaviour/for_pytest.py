@@ -6,6 +6,7 @@ import contextlib
 import glob
 import importlib
 import sys
+import warnings
 from functools import partial
 from typing import Any, Generator
 
@@ -46,6 +47,13 @@ def pytest_configure(config: Any) -> None:
             setattr(config.option, name, value)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection(session: Any) -> None:
+    """A wider search also takes the files that are outside the project's `testpaths`."""
+    if request["behaviour"].get("is_wider"):
+        session.config.args = [f"{request['places'][-1][0]}/{path}" for path in request["behaviour"]["files"]]
+
+
 def pytest_collectstart(collector: Any) -> None:
     """A few of a property's examples show its calls. Set before each module, since a conftest may load a profile."""
     # Only where the tests would import it too: that is slow, and may fail.
@@ -77,7 +85,9 @@ def pytest_ignore_collect(collection_path: Any) -> bool | None:
 @pytest.hookimpl(hookwrapper=True)
 def pytest_make_collect_report(collector: Any) -> Generator[None, Any, None]:
     """A script among the tests may exit when it is imported, which would end the whole run."""
-    outcome = yield
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # as errors, a library's warnings would keep the file's tests from us
+        outcome = yield
     if outcome.excinfo and outcome.excinfo[0] is SystemExit:
         outcome.force_result(pytest.CollectReport(collector.nodeid, "failed", "", []))
 

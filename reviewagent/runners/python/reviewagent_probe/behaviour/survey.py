@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import inspect
 import os
@@ -181,9 +182,10 @@ class Survey:
                 tracer.collect_in(outer)
                 call["raised"] = not dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith(_ENDINGS)
                 if call["is_outermost"] and not call["raised"] and not frame.f_code.co_flags & _RESUMES:
-                    self._learn(call["made"], call["first"], argument, frame.f_code.co_name)
-                    for value in (v for v in (call["first"], argument) if id(v) in self._recipes):
-                        self._left_as[id(value)] = dict(attributes_of(value))
+                    with contextlib.suppress(Exception):  # it would fail the test
+                        self._learn(call["made"], call["first"], argument, frame.f_code.co_name)
+                        for value in (v for v in (call["first"], argument) if id(v) in self._recipes):
+                            self._left_as[id(value)] = dict(attributes_of(value))
 
         return on_event
 
