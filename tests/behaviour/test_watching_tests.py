@@ -118,3 +118,15 @@ def test_an_object_whose_attributes_cannot_be_listed_does_not_fail_its_test(repo
     )
     tests = edited(TILL_TEST, ("import Till", "import Till, token"), ("assert ", "assert token() and "))
     assert row(review(repo, odd + TILL, tests, NO_LIMIT)).summary == FOUND
+
+
+def test_a_test_that_cannot_be_ended_is_killed(repo):
+    stuck = """
+
+def test_waits():
+    import signal, threading
+
+    signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    threading.Event().wait()
+"""
+    assert row(review(repo, TILL, TILL_TEST + stuck, NO_LIMIT)).summary == FOUND

@@ -7,6 +7,7 @@ import inspect
 import math
 import os
 import re
+import select
 import signal
 import sys
 import time
@@ -25,11 +26,11 @@ from .survey import Survey, is_first_entry
 from .tracing import Tracer, project_path
 from .worker import outcomes
 
-_fork, _exit, _clock = os.fork, os._exit, time.monotonic
+_fork, _exit, _write, _clock = os.fork, os._exit, os.write, time.monotonic
 _PROGRAM_COST, _SURVEY_SECONDS, _MOST_TEXTS = 70_000, 60, 2500
 _COMPILING_COST = 400
 _TEST_COST, _TEST_LIMIT, _SHARED_LIMIT, _TEST_SECONDS = 2500, 6e5, 1e5, 20
-_SHORT_SECONDS, _MOST_WAITS = 2, 3
+_SHORT_SECONDS, _MOST_WAITS, _STUCK_SECONDS = 2, 3, _TEST_SECONDS + 8
 # A test that costs this much may be filling caches. It can take up to the limit, until so many prove to be just slow.
 _COLD_COST, _COLD_LIMIT, _MOST_SLOW = 25_000, 2.5e6, 2
 # The seconds of each wait that had to be ended.
@@ -81,7 +82,7 @@ def serve(tests: Sequence[Test]) -> NoReturn:
     _answer(changed=points.all_changed())
     while order := channel.receive():
         if order["do"] == "find":
-            _in_a_child(lambda: _find_tests(tests, order["budget"], set(order["known"])))
+            _in_a_child(_find_tests(tests, order["budget"], set(order["known"])))
             _answer()
         elif order["do"] == "warm":
             for name in (name for name in order["tests"] if name in by_id):
@@ -89,7 +90,7 @@ def serve(tests: Sequence[Test]) -> NoReturn:
             _answer(changed=points.all_changed())
         elif order["do"] == "survey":
             wanted = [by_id[test] for test in order["tests"] if test in by_id]
-            _in_a_child(lambda: _survey(wanted, order["budget"]))  # noqa: B023
+            _in_a_child(_survey(wanted, order["budget"]))
             _answer()
         elif order["do"] == "visit":
             test = by_id.get(order["test"])
@@ -121,15 +122,31 @@ def _carry_out(order: dict[str, Any], live: dict[str, Any]) -> None:
         _answer(outcomes=outcomes(order, live))
 
 
-def _in_a_child(work: Callable[[], None]) -> None:
-    """The other tree's process runs no survey, so this one must stay as it is too."""
+def _in_a_child(work: Iterator[None]) -> None:
+    """The other tree's process runs no survey, so this one must stay as it is too.
+
+    `work` yields after each test. A test may catch whatever is raised to end it, so a silent child is killed.
+    """
+    reading, writing = os.pipe()
     if not (child := _fork()):
         try:
             channel.take_over()
-            work()
+            for _ in work:
+                _write(writing, b".")
         finally:
             _exit(0)
-    os.waitpid(child, 0)
+    os.close(writing)
+    silent_since = _clock()
+    # A process that a test has started may hold the pipe open.
+    while not os.waitpid(child, os.WNOHANG)[0]:
+        if select.select([reading], [], [], 0.1)[0]:
+            if not os.read(reading, 2**12):
+                os.waitpid(child, 0)
+                break
+            silent_since = _clock()
+        elif _clock() - silent_since > _STUCK_SECONDS:
+            os.kill(child, signal.SIGKILL)
+    os.close(reading)
 
 
 def _traced(test: Test, following: Any, tracer: Tracer, on_call: Any, limit: float = _TEST_LIMIT) -> bool:
@@ -230,7 +247,7 @@ def _fills_caches(test: Test, tracer: Tracer, cost: float) -> bool:
     return is_cheap
 
 
-def _find_tests(tests: Sequence[Test], budget: float, known: set[str]) -> None:
+def _find_tests(tests: Sequence[Test], budget: float, known: set[str]) -> Iterator[None]:
     """Say which way each test goes, the likeliest first, for as long as the next is likely to add something."""
     tracer, order = _counting_tracer(), _likeliest_first([test for test in tests if test.id not in known])
     passed: set[int] = set()
@@ -252,6 +269,7 @@ def _find_tests(tests: Sequence[Test], budget: float, known: set[str]) -> None:
                 tracer.cost = min(tracer.cost, before + _TEST_LIMIT)
         cost = tracer.cost - before
         channel.send("way", test=test.id, way=list(tracer.seen), cost=cost, is_edited=_is_edited(test))
+        yield
         if cost > budget / 5 and tracer.seen <= passed:  # its other cases would use up the rest
             fruitless.add(test.id.partition("[")[0])
         last_news = last_news if tracer.seen <= passed else index
@@ -291,7 +309,7 @@ def _texts_in(tests: Sequence[Test]) -> list[list[str]]:
     return [[text for text in group if "<locals>" not in text] for group in groups.values()]
 
 
-def _survey(tests: Sequence[Test], budget: float) -> None:
+def _survey(tests: Sequence[Test], budget: float) -> Iterator[None]:
     tracer, end = _counting_tracer(), _clock() + _SURVEY_SECONDS
     survey = Survey(tracer)
     for test, following in zip(tests, [*tests[1:], None]):
@@ -302,6 +320,7 @@ def _survey(tests: Sequence[Test], budget: float) -> None:
         )
         facts = {**survey.news(is_edited), **_own_code(test)}
         channel.send("test", test=test.id, passed=passed, is_edited=is_edited, **facts)
+        yield
         if _clock() > end or tracer.cost > budget or len(_waits) > _MOST_WAITS:
             break
 
