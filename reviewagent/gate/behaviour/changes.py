@@ -211,10 +211,7 @@ class Changes:
         )
         known = {id(function.version.node) for function in self.functions}
         others = [
-            (version, version.names)
-            for path in paths
-            for version in versions(path, self.module(self.subject.result, path)).values()
-            if id(version.node) not in known
+            (version, version.names) for version in self._versions_in(paths) if id(version.node) not in known
         ]
         found: dict[Version, int] = {}
         for distance in (1, 2, 3):
@@ -233,7 +230,10 @@ class Changes:
 
     def _defined(self, names: set[str]) -> list[Version]:
         paths = self._files_naming({f"{word} {name}" for name in names for word in ("def", "class")})
-        modules = ((path, self.module(self.subject.result, path)) for path in paths[:_MOST_CALLEES_FILES])
+        return self._versions_in(paths[:_MOST_CALLEES_FILES])
+
+    def _versions_in(self, paths: Iterable[str]) -> list[Version]:
+        modules = ((path, self.module(self.subject.result, path)) for path in paths)
         return [version for path, module in modules for version in versions(path, module).values()]
 
     @cached_property
@@ -252,8 +252,7 @@ class Changes:
         paths = self._files_naming({f"def {name}"})
         if len(paths) == _MOST_FILES_READ or any(name in _changed_names(f) for f in self.functions if f.new):
             return None
-        modules = ((path, self.module(self.subject.result, path)) for path in paths)
-        return [v for path, module in modules for v in versions(path, module).values() if v.node.name == name]
+        return [version for version in self._versions_in(paths) if version.node.name == name]
 
     def may_suppose(self, supposed: Supposed, old_way: Iterable[int], new_way: Iterable[int]) -> bool:
         ran = {self.owner_of(p, new=False) for p in old_way} | {self.owner_of(p, new=True) for p in new_way}

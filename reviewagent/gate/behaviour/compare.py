@@ -196,9 +196,8 @@ class Comparer:
             self._explore(function, own, hints, share)
             if function:
                 self._supposer.add(function, hints)
-            left -= min(
-                self._pairs.current.spent - before, share
-            )  # a call that hangs takes nothing from the others
+            # A call that hangs takes nothing from the others.
+            left -= min(self._pairs.current.spent - before, share)
         for seed in [s for s in edited if s in self._needs_site - self._visited and s.is_outermost][
             : 4 * self._depth
         ]:

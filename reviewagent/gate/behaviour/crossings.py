@@ -70,12 +70,16 @@ def read_afterwards(trial: Trial, function: Function | None, usage: Usage) -> It
     found = [Value("get", None, (Value("attr", name, (used,)),)) for name in names[1:] if is_public(name)]
     for version in versions(function.version.path, function.version.module).values() if function else ():
         name, is_plain = version.node.name, len(version.node.args.args) == 1
-        if version.owner and is_plain and is_public(name) and names[0] in version.names:
+        if (
+            version.owner
+            and is_plain
+            and is_public(name)
+            and name != "__init__"
+            and names[0] in version.names
+        ):
             member = Value("attr", name, (used,))
             is_property = any("property" in last_name(each) for each in version.node.decorator_list)
-            found += [Value("get", None, (member,)) if is_property else call_of(member)] * (
-                name != "__init__"
-            )
+            found.append(Value("get", None, (member,)) if is_property else call_of(member))
     found += (step.on(used) for step in usage.methods.get(usage.class_of(own), {}).values())
     yield from (Call(each, call.variables, is_unusual=True) for each in found[:_MOST_CALLERS])
 

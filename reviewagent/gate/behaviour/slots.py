@@ -161,9 +161,8 @@ def _smaller(value: Value, limits: list[float]) -> Iterator[Value]:
 
 def _shorter(items: Any) -> Iterator[Any]:
     yield items[:0]
-    yield from (
-        items[:size] for size in (4, 16, 64) if 4 * size < len(items)
-    )  # halving would take too many rounds
+    # Halving alone would take too many rounds.
+    yield from (items[:size] for size in (4, 16, 64) if 4 * size < len(items))
     size = len(items) // 2
     while size and len(items) // size <= 20:
         yield from (items[:at] + items[at + size :] for at in range(0, len(items), size))
