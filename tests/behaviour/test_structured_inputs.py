@@ -194,3 +194,22 @@ class Font:
     tests = "from shop.orders import Font\n\n\ndef test_width():\n    assert Font({}).width(7301) == 5\n"
     edit = (old[old.index("found =") :], "return self.widths.get(code, 5)\n")
     assert messages(review(repo, old, tests, edit)) == ["Font({0: None}).width(0) was 5, now None"]
+
+
+def test_a_guessed_item_for_an_empty_list_does_not_block(repo):
+    old = "def names(people):\n    return [getattr(each, 'name', '') for each in people]\n"
+    tests = "from shop.orders import names\n\n\ndef test_names():\n    assert names([]) == []\n"
+    candidate = review(repo, old, tests, ("getattr(each, 'name', '')", "each.name"))
+    assert "now AttributeError" in messages(candidate)[0]
+    assert not any(finding.blocking for finding in candidate.findings)
+
+
+def test_none_in_a_table_of_numbers_does_not_block(repo):
+    old = """\
+def width(widths, code):
+    return int(widths.get(code) or 0) * 2
+"""
+    tests = "from shop.orders import width\n\n\ndef test_width():\n    assert width({65: 3}, 65) == 6\n"
+    candidate = review(repo, old, tests, ("get(code) or 0", "get(code, 0)"))
+    assert "now TypeError" in messages(candidate)[0]
+    assert not any(finding.blocking for finding in candidate.findings)

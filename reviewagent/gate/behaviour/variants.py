@@ -76,13 +76,13 @@ class Variants:
         if slot.name in self._hints.names and value.kind in ("live", "ref"):
             yield from self._with_asked_attributes(value)
         if value.kind in COLLECTIONS:
-            yield from (
-                Variant(value._replace(children=tuple(items))) for items in self._items(value.children)
-            )
+            for items in self._items(value.children):
+                yield _with_items(value, tuple(items))
         elif value.kind == "dict":
-            # Nothing says what a key that the tests never give should hold.
+            # Nothing says what a key that the tests never give should hold, or that one may hold another type.
             for pairs in self._pairs(value.children, call):
-                yield Variant(value._replace(children=pairs), len(pairs) > len(value.children))
+                is_added = any(pair not in value.children for pair in pairs[-1:])
+                yield Variant(value._replace(children=pairs), is_added)
         elif value.kind == "call":
             yield from _edge_dates(value)
             yield from self._other_arguments(value)
@@ -358,6 +358,11 @@ class Variants:
             )
         elif value.kind != "live" or slot.is_argument:
             yield Variant(plain(None), "None" not in usual)
+
+
+def _with_items(collection: Value, items: tuple[Value, ...]) -> Variant:
+    is_guess = not set(map(type_of, items)) <= set(map(type_of, collection.children))
+    return Variant(collection._replace(children=items), is_guess)
 
 
 def _edge_dates(call: Value) -> Iterator[Variant]:
