@@ -43,8 +43,8 @@ class Read:
     errors: list[str] = field(default_factory=list)
     # Arguments for such an error, from the texts and error numbers that its handlers name.
     messages: list[tuple[Value, ...]] = field(default_factory=list)
-    # For each function that has it, whether one version only tries it again. Then only the first try is to fail.
-    retried: list[bool] = field(default_factory=list)
+    # In each function that has it, one version only tries it again. Then only the first try is to fail.
+    is_retried: bool = True
     # A changed function sets it, and from then on reads its own value.
     is_stored: bool = False
 
@@ -197,7 +197,7 @@ def reads_in(functions: list[Function], has_new_job: Callable[[Function], bool])
             else:
                 read.fixed_in.add(function)
             read.errors += _errors(name, old, new)
-            read.retried.append(old.tries_again(name, new) or new.tries_again(name, old))
+            read.is_retried &= old.tries_again(name, new) or new.tries_again(name, old)
             read.messages += (each for side in (old, new) for each in side.messages.get(name, ()))
             read.is_stored |= name[-1] != "=" and bool(old.stored[name])
     return {name: read for name, read in found.items() if name in wanted or read.errors}

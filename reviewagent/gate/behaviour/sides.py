@@ -100,7 +100,7 @@ def opened_sides(
         "written": sorted({(usage.modules[v.path], name) for v in both for name in _written_values(v)}),
         "roots": list(roots),
         "stored": [name for name, read in changes.reads.items() if read.is_stored],
-        "retried": [name for name, read in changes.reads.items() if read.retried and all(read.retried)],
+        "retried": [name for name, read in changes.reads.items() if read.is_retried],
         "reads": {name: read.errors for name, read in changes.reads.items()},
     }
     trees = (_old_source(changes, files, edited), result)
