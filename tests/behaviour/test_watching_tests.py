@@ -120,12 +120,13 @@ def test_an_object_whose_attributes_cannot_be_listed_does_not_fail_its_test(repo
     assert row(review(repo, odd + TILL, tests, NO_LIMIT)).summary == FOUND
 
 
-def test_a_test_that_cannot_be_ended_is_killed(repo):
+def test_a_test_that_cannot_be_ended_is_killed_and_the_others_are_run(repo):
     stuck = """
 
-def test_waits():
+def test_till_count_total():
     import signal, threading
 
+    Till._count, Till.total
     signal.signal(signal.SIGALRM, signal.SIG_IGN)
     threading.Event().wait()
 """

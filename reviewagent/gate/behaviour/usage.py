@@ -44,6 +44,8 @@ class Usage:
     new_parameters: dict[str, set[str]] = field(default_factory=dict)
     # Those whose first run in a process fills caches.
     cold_tests: list[str] = field(default_factory=list)
+    # Those that began and never reported back. They would hold up the other tree as well.
+    endless_tests: set[str] = field(default_factory=set)
     texts: list[str] = field(default_factory=list)
     # By a text, all that the same test, or the same parameter of a test, has.
     siblings: dict[str, list[str]] = field(default_factory=dict)

@@ -40,15 +40,18 @@ def found_runs(
 
 def _runs(pair: Pair, is_new: bool, order: dict[str, object], changes: Changes, usage: Usage) -> list[Run]:
     session, found = pair.new if is_new else pair.old, []
-    session.send(order)
+    session.send({**order, "endless": sorted(usage.endless_tests)})
     for record in session.records():
-        if record["kind"] == "texts":
+        if record["kind"] == "begun":
+            usage.endless_tests.add(record["test"])
+        elif record["kind"] == "texts":
             for group in ([*map(str, group)] for group in record["texts"]):
                 usage.texts += group[:20]
                 usage.siblings |= {t: group for t in group if len(group) > len(usage.siblings.get(t, ()))}
         elif record["kind"] == "cold":
             usage.cold_tests[:] = list(dict.fromkeys([*usage.cold_tests, record["test"]]))[:_MOST_COLD]
         elif record["kind"] == "way":
+            usage.endless_tests.discard(record["test"])
             way = frozenset(record["way"])
             marks = frozenset((is_new, point) for point in way if changes.is_changed(point, new=is_new))
             found.append(Run(record["test"], is_new, way, marks, record["cost"], record["is_edited"]))

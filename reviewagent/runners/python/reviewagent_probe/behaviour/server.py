@@ -82,7 +82,7 @@ def serve(tests: Sequence[Test]) -> NoReturn:
     _answer(changed=points.all_changed())
     while order := channel.receive():
         if order["do"] == "find":
-            _in_a_child(_find_tests(tests, order["budget"], set(order["known"])))
+            _in_a_child(_find_tests(tests, order["budget"], {*order["known"], *order["endless"]}))
             _answer()
         elif order["do"] == "warm":
             for name in (name for name in order["tests"] if name in by_id):
@@ -257,6 +257,7 @@ def _find_tests(tests: Sequence[Test], budget: float, known: set[str]) -> Iterat
     for index, (test, following) in enumerate(zip(order, [*order[1:], None])):
         if test.id.partition("[")[0] in fruitless:
             continue
+        channel.send("begun", test=test.id)
         tracer.collect_in(set())
         before = tracer.cost
         may_be_cold = slow < _MOST_SLOW
