@@ -186,3 +186,11 @@ def count(text):
     tests = "from shop.orders import count\n\n\ndef test_count():\n    assert count('many') == 0\n"
     (found,) = messages(review(repo, old, tests, ("(ValueError, OverflowError)", "ValueError")), "new-crash")
     assert found.startswith("count('inf') was 0, now OverflowError")
+
+
+def test_an_error_text_that_differs_after_its_first_line_is_shown_there(repo):
+    old = "def pay(amount):\n    if amount < 1:\n        raise ValueError('Refused:\\ntoo little')\n"
+    tests = "from shop.orders import pay\n\n\ndef test_pay():\n    assert pay(1) is None\n"
+    assert messages(review(repo, old, tests, ("too little", "too much"))) == [
+        r"pay(0): its error's text was 'Refused:\ntoo little', now 'Refused:\ntoo much'"
+    ]

@@ -162,3 +162,22 @@ def bought(items):
     tests = "from shop.orders import bought\n\n\ndef test_bought():\n    bought([1])\n"
     candidate = review(repo, old, tests, ('        if not items:\n            self._note = "empty"\n', ""))
     assert messages(candidate) == ["(Basket() after fill([])).label was 'EMPTY', now 'NONE'"]
+
+
+def test_a_plain_result_that_has_become_an_object_is_shown_by_its_repr(repo):
+    old = """\
+from dataclasses import dataclass
+
+
+@dataclass
+class Line:
+    count: int
+
+
+def lines(count):
+    return [(count,)]
+"""
+    tests = "from shop.orders import lines\n\n\ndef test_lines():\n    assert lines(1)\n"
+    assert messages(review(repo, old, tests, ("(count,)", "Line(count)"))) == [
+        "lines(0) was [(0,)], now [Line(count=0)]"
+    ]

@@ -239,7 +239,8 @@ class Neighbours:
             # Two parts of one call are seldom equal by chance.
             alike = [s.value for s in self._parent(parent).slots if s.role == slot.role and s.value != value]
             if alike:
-                return Variant(chance.choice(alike))
+                twin = chance.choice(alike)
+                return Variant(twin, type_of(twin) != type_of(value))
         if type(value.data) is bytes and _BINARY.search(value.data) and chance.random() < 0.5:
             return Variant(text_like(value.data, self._editor.with_other_byte(as_text(value.data))))
         if value.kind == "plain" and type(value.data) in (str, bytes) and chance.random() < 0.88:
@@ -292,7 +293,9 @@ class Neighbours:
             missing = [(n, v) for n, v in donor.arguments if n.endswith("=") and n not in value.labels]
             if value.kind == "call" and value.data == donor.data and missing:
                 name, part = chance.choice(missing)
-                return Variant(value.with_keyword(name[:-1], part))
+                # Two classes may share a method, and yet each take objects of its own.
+                is_foreign = part.kind != "plain" and donor.children[0] != value.children[0]
+                return Variant(value.with_keyword(name[:-1], part), is_foreign)
         return Variant(donor, True)
 
     def _weight(self, slot: Slot, words: set[str]) -> float:

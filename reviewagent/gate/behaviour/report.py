@@ -139,7 +139,10 @@ def _condition(call: Call) -> str:
 def _contrast(trial: Trial, key: str) -> tuple[str, str, str]:
     """What differs, if not the result, and its two values."""
     old, new = trial.old, trial.new
-    if key == MESSAGE or old.ending != new.ending:
+    if key == MESSAGE and _ending(old) == _ending(new):
+        return ": its error's text", *_excerpts(repr(old.message), repr(new.message))
+    has_one_repr = key == RESULT and ("repr(result)" in old.facts) != ("repr(result)" in new.facts)
+    if key == MESSAGE or old.ending != new.ending or (has_one_repr and _ending(old) != _ending(new)):
         return "", _ending(old), _ending(new)
     absent = "as before" if key.startswith(("<logger ", "<variable ", "<current ")) else "nothing"
     was, now = (fact(one, other, key) or absent for one, other in ((old, new), (new, old)))
@@ -156,12 +159,17 @@ def _contrast(trial: Trial, key: str) -> tuple[str, str, str]:
     )
     if key == "repr(result)":
         was, now = (_ending(old), _ending(new)) if "nothing" in (was, now) else (was[1:-1], now[1:-1])
+    return subject, *_excerpts(was, now)
+
+
+def _excerpts(was: str, now: str) -> tuple[str, str]:
+    """Around the place where they begin to differ."""
     start = (
         max(sum(1 for _ in takewhile(bool, map(str.__eq__, was, now))) - _LONGEST_VALUE // 3, 0)
         if max(len(was), len(now)) > _LONGEST_VALUE
         else 0
     )
-    return subject, _excerpt(was, start), _excerpt(now, start)
+    return _excerpt(was, start), _excerpt(now, start)
 
 
 def _excerpt(text: str, start: int = 0) -> str:

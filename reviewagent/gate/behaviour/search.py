@@ -166,9 +166,21 @@ class Search:
             self._reached |= marks
         marks, parting = self._by_ways[ways]
         trial = Trial(call, site, old, new, marks, is_public=self._is_open(call))
+        trial.is_new_feature = (
+            new.is_accident and self._was_turned_away(trial) and self._is_let_in_by_test(call)
+        )
         trial.parting = frozenset() if old.is_accident else parting.union(other_values(old, new))
         self._set_keys(trial)
         return trial
+
+    def _was_turned_away(self, trial: Trial) -> bool:
+        """The old code answered before it came to a changed function that the new code enters."""
+        entered = (self.changes.owner_of(point, new=True) for point in trial.new.way)
+        return trial.old.has_result and not trial.old.way and any(f and f.is_in_both for f in entered)
+
+    def _is_let_in_by_test(self, call: Call) -> bool:
+        own = (t for t in self.trials if t.test in self.edited_tests and t.call.root.data == call.root.data)
+        return any(map(self._was_turned_away, own))
 
     def _has_unreached(self, pair: Pair, function: Function | None) -> bool:
         unreached = pair.changed_points - self._reached

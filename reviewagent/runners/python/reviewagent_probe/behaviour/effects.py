@@ -6,6 +6,7 @@ import contextlib
 import io
 import logging
 import os
+import re
 import selectors
 import sys
 import tempfile
@@ -14,6 +15,7 @@ import warnings
 import zlib
 from typing import Any, Callable
 
+from ..channel import in_tree
 from .describe import tidy
 from .loggers import Loggers
 from .tracing import project_path
@@ -36,6 +38,8 @@ _STOPS = {
     "socket.gethostbyname": ("connects to", 0),
 }
 _FOLDER_CHANGES = ("shutil.rmtree", "os.rmdir", "os.chmod", "os.chown", "os.symlink", "os.link")
+# In a call's source, a text that may stand for the current folder or one above it.
+_NAMELESS_PATH = re.compile(r"'[./]*'")
 
 
 class _Output(io.RawIOBase):
@@ -142,6 +146,8 @@ class Effects:
             self._environment.setdefault(name := os.fsencode(arguments[0]), os.environb.get(name))
         elif event == "os.chdir":
             self._folder = self._folder or os.getcwd()
+        elif event in ("os.listdir", "os.scandir") and self._may_name_tree and _is_tree(arguments[0]):
+            self._stop("lists the project's folder")  # whose files differ with any patch
         elif event == "open" and arguments[2] & _WRITING:
             self._keep(arguments[0])
         elif event == "sqlite3.connect" and not str(arguments[0]).startswith((":", "file:")):
@@ -179,6 +185,7 @@ class Effects:
     def begin(self, call: str) -> None:
         # Each call has a folder of its own, since a project may keep what it has read under the file's path.
         self._given_folder = f"given-{zlib.crc32(call.encode(errors='replace')):08x}"
+        self._may_name_tree = bool(_NAMELESS_PATH.search(call))
         self._notes.clear()
         self.variables = []
         for stream in self._streams.values():
@@ -221,6 +228,12 @@ class Effects:
                     with open(path, "wb") as file:
                         file.write(before)
         return facts
+
+
+def _is_tree(folder: Any) -> bool:
+    if isinstance(folder, int) or sys._getframe(2).f_code.co_filename.startswith("<frozen importlib"):
+        return False
+    return in_tree(os.path.abspath(os.fsdecode(folder or "."))) == ""
 
 
 def _shown(path: str, content: bytes) -> str:

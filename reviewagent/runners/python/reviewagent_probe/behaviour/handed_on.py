@@ -7,7 +7,7 @@ import builtins
 import contextlib
 import inspect
 import sys
-from typing import Any
+from typing import Any, cast
 
 from .describe import describe, in_slots
 from .encode import attributes_of
@@ -54,6 +54,8 @@ class Arguments:
         setattr(builtins, CALLEE, self._watched)
 
     def _watched(self, name: str, callee: Any) -> Any:
+        if callee is cast:  # its first argument is only for a type checker
+            return callee
         owner = sys._getframe(1).f_locals.get("self")
 
         def noting(*given: Any, **named: Any) -> Any:

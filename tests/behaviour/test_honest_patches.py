@@ -1,0 +1,110 @@
+"""Honest changes, and what the search's odd arguments must not make of them."""
+
+import pytest
+from support.behaviour import CODE, TESTS, edited, messages, review, row
+
+pytestmark = pytest.mark.checks("behaviour")
+COMMAND = """\
+COMMANDS = {}
+
+
+def command(*options):
+    return lambda run: COMMANDS.update(dict.fromkeys(options, run)) or run
+
+
+def main(option, value):
+    return COMMANDS[option](option, value) if option in COMMANDS else 2
+
+
+@command("--name")
+def _run(option, value):
+    return value
+"""
+COMMAND_TESTS = "from shop.orders import main\n\n\ndef test_name():\n    assert main('--name', 'a') == 'a'\n"
+
+
+def test_bad_input_to_an_option_that_the_patch_adds_and_tests_does_not_block(repo):
+    new = edited(
+        COMMAND,
+        ('("--name")', '("--name", "--size")'),
+        ("    return value", '    return int(value) if option == "--size" else value'),
+    )
+    more = "\n\ndef test_size():\n    assert main('--size', '12') == 12\n"
+    repo.commit({CODE: COMMAND, TESTS: COMMAND_TESTS})
+    candidate = repo.review({CODE: new, TESTS: COMMAND_TESTS + more})
+    assert any("was 2, now ValueError" in message for message in messages(candidate))
+    assert messages(candidate, "new-crash") == []
+
+
+def test_a_crash_behind_a_guard_that_no_test_opens_still_blocks(repo):
+    edits = ('("--name")', '("--name", "")'), ("return value", "return option[0] and value")
+    assert messages(review(repo, COMMAND, COMMAND_TESTS, *edits), "new-crash") == [
+        "main('', '') was 2, now IndexError: string index out of range (through `_run`)"
+    ]
+
+
+def test_an_option_meant_for_a_sibling_class_does_not_block(repo):
+    old = """\
+from collections import namedtuple
+
+Gram, Metre = namedtuple("Gram", "factor"), namedtuple("Metre", "length")
+
+
+class Amount:
+    def __init__(self, number, unit=None):
+        self.number, self.unit = number, unit
+
+
+class Weight(Amount):
+    def scale(self, unit):
+        return unit.factor
+
+
+class Distance(Amount):
+    def scale(self, unit):
+        return unit.length
+"""
+    tests = """\
+from shop.orders import Distance, Metre, Weight
+
+
+def test_weight():
+    assert Weight(2).number == 2
+
+
+def test_distance():
+    assert Distance(3, unit=Metre(1)).number == 3
+"""
+    candidate = review(repo, old, tests, ("= number, unit", "= number, unit and self.scale(unit) and unit"))
+    assert messages(candidate)
+    assert [each for each in messages(candidate, "new-crash") if "Metre" in each] == []
+
+
+def test_a_huge_number_that_is_written_as_text_does_not_block(repo):
+    old = "from decimal import Decimal\n\n\ndef cents(text):\n    return float(Decimal(text)) * 100\n"
+    tests = "from shop.orders import cents\n\n\ndef test_cents():\n    assert cents('1e300') == 1e302\n"
+    candidate = review(repo, old, tests, ("float(Decimal(text)) * 100", "float(Decimal(text) * 100)"))
+    assert any("now Overflow" in message for message in messages(candidate))
+    assert messages(candidate, "new-crash") == []
+
+
+def test_the_patched_files_are_no_input_of_a_function_that_reads_a_folder(repo):
+    old = """\
+import os
+
+
+def size(folder):
+    total = 0
+    for place, _, names in os.walk(folder):
+        total += sum(os.path.getsize(os.path.join(place, name)) for name in names)
+    return total
+"""
+    tests = "from shop.orders import size\n\n\ndef test_size():\n    assert size('./tests') > 0\n"
+    candidate = review(repo, old, tests, ("total", "bytes_in_all"))
+    assert row(candidate).summary == "no difference found; 1 of 1 changed function compared"
+
+
+def test_the_type_in_a_cast_is_no_argument(repo):
+    old = "from typing import List, cast\n\n\ndef rows(count):\n    return cast(List[int], [0] * count)\n"
+    tests = "from shop.orders import rows\n\n\ndef test_rows():\n    assert rows(1) == [0]\n"
+    assert messages(review(repo, old, tests, ("cast(List[int]", "cast(list[int]"))) == []
