@@ -108,3 +108,116 @@ def test_the_type_in_a_cast_is_no_argument(repo):
     old = "from typing import List, cast\n\n\ndef rows(count):\n    return cast(List[int], [0] * count)\n"
     tests = "from shop.orders import rows\n\n\ndef test_rows():\n    assert rows(1) == [0]\n"
     assert messages(review(repo, old, tests, ("cast(List[int]", "cast(list[int]"))) == []
+
+
+def test_a_call_in_an_async_test_has_that_tests_event_loop(repo):
+    old = """\
+import asyncio
+
+
+class Timer:
+    def __init__(self):
+        self._loop, self.delay = asyncio.get_running_loop(), 0
+
+    def shift(self, delay):
+        self.delay = self._loop.is_running() and delay
+"""
+    tests = """\
+import asyncio
+
+from shop.orders import Timer
+
+
+def test_shift():
+    async def shift():
+        Timer().shift(2)
+
+    asyncio.run(shift())
+"""
+    candidate = review(repo, old, tests, ("self._loop.is_running", "asyncio.get_running_loop().is_running"))
+    assert row(candidate).summary == "no difference found; 1 of 1 changed function compared"
+
+
+def test_a_tests_call_that_fails_only_in_a_fork_is_no_difference(repo):
+    old = """\
+import os
+
+
+class Pool:
+    def __init__(self, log):
+        self.log, self._by_process = log, {os.getpid(): 1}
+
+    def size(self, more):
+        return sum(self._by_process.values()) + more
+"""
+    tests = """\
+from shop.orders import Pool
+
+
+def test_size():
+    with open(__file__) as log:
+        assert Pool(log).size(2) == 3
+"""
+    candidate = review(repo, old, tests, ("sum(self._by_process.values())", "self._by_process[os.getpid()]"))
+    assert messages(candidate) == []
+
+
+def test_an_enumeration_refuses_a_value_on_purpose(repo):
+    old = (
+        "import enum\n\nState = enum.Enum('State', {'OPEN': 'open'})\n\n\ndef state(text):\n    return text\n"
+    )
+    tests = "from shop.orders import state\n\n\ndef test_state():\n    assert state('open') == 'open'\n"
+    candidate = review(repo, old, tests, ("return text", "return State(text).value"))
+    assert messages(candidate, "new-crash") == []
+    assert messages(candidate) == ["state('') was '', now ValueError: '' is not a valid State"]
+
+
+def test_leaving_a_context_that_was_not_entered_does_not_block(repo):
+    old = """\
+class Scope:
+    def __init__(self):
+        self.saved = []
+
+    def __enter__(self):
+        self.saved.append(1)
+
+    def __exit__(self, kind, error, trace):
+        self.saved.clear()
+"""
+    tests = "from shop.orders import Scope\n\n\ndef test_scope():\n    with Scope():\n        pass\n"
+    candidate = review(repo, old, tests, (".clear()", ".pop()"))
+    assert any("now IndexError" in message for message in messages(candidate))
+    assert messages(candidate, "new-crash") == []
+
+
+def test_what_a_function_of_the_searchs_own_returns_does_not_block(repo):
+    old = """\
+from collections.abc import Callable
+
+
+def count(make: Callable = list):
+    return int(make() is not ...)
+"""
+    tests = "from shop.orders import count\n\n\ndef test_count():\n    assert count() == 1\n"
+    candidate = review(repo, old, tests, ("int(make() is not ...)", "len(make()) + 1"))
+    assert any("now TypeError" in message for message in messages(candidate))
+    assert messages(candidate, "new-crash") == []
+
+
+def test_a_crash_in_the_place_of_a_broken_result_does_not_block(repo):
+    old = """\
+class Share:
+    def __init__(self, parts):
+        self._parts = parts
+
+    def __repr__(self):
+        return f"Share({1 / self._parts})"
+
+
+def share(parts):
+    return Share(parts)
+"""
+    tests = "from shop.orders import share\n\n\ndef test_share():\n    assert share(2)\n"
+    candidate = review(repo, old, tests, ("return Share(parts)", "return Share(parts * parts // parts)"))
+    assert messages(candidate, "new-crash") == []
+    assert messages(candidate)[0].startswith("share(0) was <Share>, now ZeroDivisionError")

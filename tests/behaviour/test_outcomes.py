@@ -42,3 +42,9 @@ def test_only_texts_near_a_tests_own_can_show_that_it_is_singled_out():
     own = "select * -- a comment\nfrom foo"
     assert _is_near(own, own.replace("a comment", "")) and _is_near("ab", "") and _is_near(41, 7)
     assert not _is_near(own, "select --+full(u)\n (--comment simple")
+
+
+def test_a_librarys_own_error_is_on_purpose_also_from_compiled_code():
+    record = {"kind": "raised", "error": "ValidationError", "message": "", "cost": 1}
+    record |= {"by_raise": False, "in_project": True, "is_standard": False, "in_unittest": False}
+    assert not read_outcome(record, None, new=True).is_accident

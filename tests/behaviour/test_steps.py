@@ -3,6 +3,9 @@
 import pytest
 from support.behaviour import messages, review
 
+from reviewagent.gate.behaviour.slots import slots
+from reviewagent.gate.behaviour.values import Value, made, plain
+
 pytestmark = pytest.mark.checks("behaviour")
 
 
@@ -64,3 +67,9 @@ def test_stock(till):
 """
     found = messages(review(repo, old, tests, ('"free"', '"gift"')))
     assert any("price = 0" in each and "was 'free', now 'gift'" in each for each in found)
+
+
+def test_a_parameter_named_steps_is_not_taken_for_a_tests_steps():
+    argument = slots(made("shop.orders", "walk").with_keyword("steps", plain(1)))[-1]
+    assert argument.name == "steps"
+    assert slots(Value("steps"))[0].role != argument.role

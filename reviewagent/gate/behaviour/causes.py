@@ -10,6 +10,7 @@ from functools import cached_property
 
 from reviewagent.gate.behaviour.changes import Changes
 from reviewagent.gate.behaviour.definitions import Function, Setting
+from reviewagent.gate.behaviour.far_fetched import is_far_fetched
 from reviewagent.gate.behaviour.outcomes import Outcome
 from reviewagent.gate.behaviour.session import Site
 from reviewagent.gate.behaviour.values import Call
@@ -22,9 +23,6 @@ _REFUSALS = {
     "__next__": ("StopIteration",),
     "__getattr__": ("AttributeError",),
 }
-# How the system answers an invented path that names the wrong thing, such as "/" for a file.
-_WRONG_PATH = ("IsADirectoryError", "NotADirectoryError", "PermissionError", "OSError")
-_HUGE_NUMBER = re.compile(r"\b\d+\.?[eE][-+]?\d{3}")
 
 
 @dataclass(eq=False)
@@ -42,7 +40,7 @@ class Trial:
     test: str | None = None
     # Callers outside the project's own code can make it.
     is_public: bool = True
-    # The old code turned it away, as it does a call of the patch's own tests, such as one with a new option.
+    # It is bad input to what the patch adds, which the old code refused.
     is_new_feature: bool = False
     # What differed inside, though it may not show: lines that only one tree passed, variables and private state.
     parting: frozenset[object] = frozenset()
@@ -59,18 +57,16 @@ class Trial:
         callee = self.call.root.children[0]
         if callee.kind == "attr" and self.new.error in _REFUSALS.get(callee.data, ()):
             return False
-        is_wrong_path = self.new.error in _WRONG_PATH and self.new.names_file
-        if self.is_new_feature or (not self.test and (is_wrong_path or self._has_huge_number_as_text)):
+        if (
+            self.is_new_feature
+            or self.old.is_broken
+            or (not self.test and is_far_fetched(self.call, self.new))
+        ):
             return False
         # Code that has become slower on a large input has not hung.
         return (
             self.is_public and not self.call.is_unusual and (self.new.kind != "unfinished" or self._is_small)
         )
-
-    @property
-    def _has_huge_number_as_text(self) -> bool:
-        texts = (v.data for v in self.call.parts if v.kind == "plain" and type(v.data) is str)
-        return any(map(_HUGE_NUMBER.search, texts))
 
     @property
     def _is_small(self) -> bool:

@@ -15,6 +15,7 @@ from reviewagent.gate.behaviour.confirm import Confirmed, confirm
 from reviewagent.gate.behaviour.definitions import Function
 from reviewagent.gate.behaviour.examples import derivations, invented_calls, readings, uses
 from reviewagent.gate.behaviour.hints import Hints, hints_for
+from reviewagent.gate.behaviour.new_features import crashes_in_new_features
 from reviewagent.gate.behaviour.pairs import Pairs
 from reviewagent.gate.behaviour.pinned import Pinned
 from reviewagent.gate.behaviour.search import Search
@@ -55,6 +56,11 @@ def scale(changes: Changes, depth: int) -> float:
     )
 
 
+def _fails_at_once(trial: Trial) -> bool:
+    """An iterator or a coroutine may fail later than its test looks."""
+    return trial.old.has_result and not trial.old.manner and trial.new.is_accident and bool(trial.new.frames)
+
+
 class Comparer:
     def __init__(
         self, changes: Changes, sides: tuple[Side, Side], usage: Usage, depth: int, monitor: Monitor
@@ -93,6 +99,8 @@ class Comparer:
             )
             import_errors = self._pairs.current.import_errors
         waiting = self._supposer.unanswered()
+        for trial in crashes_in_new_features(search.trials, search.edited_tests, self._changes):
+            trial.is_new_feature = True
         self._confirm(pinned)
         if not result.confirmed and self._supposer.unanswered() != waiting:  # what was found was noise
             with self._pairs:
@@ -363,6 +371,8 @@ class Comparer:
                 if trials[0]:
                     trials[0].test = seed.site.test
                     self._visited.add(seed)
+                    if seed.test_passed and not seed.raised and _fails_at_once(trials[0]):
+                        self._search.distrust(trials[0])
                 if hints:
                     starts = list(dict.fromkeys(filter(None, trials)))
                     return self._search.explore(

@@ -78,6 +78,11 @@ class Outcome:
         return self.kind in ("returned", "stopped")
 
     @property
+    def is_broken(self) -> bool:
+        """Its result fails when it is printed."""
+        return self.facts.get("repr(result)", "").startswith("<")
+
+    @property
     def is_accident(self) -> bool:
         return not self.has_result and not self.is_deliberate
 
@@ -126,9 +131,8 @@ def _is_deliberate(
     record: dict[str, Any], frames: tuple[tuple[str, int], ...], changes: Changes, new: bool
 ) -> bool:
     """Raised by the project or with a library's own class, by a call that is only there to check, or as documented."""
-    if record["error"] == "SystemExit" or (
-        record["by_raise"] and (record["in_project"] or record["in_unittest"] or not record["is_standard"])
-    ):
+    is_meant = record["by_raise"] and (record["in_project"] or record["in_unittest"] or record.get("in_enum"))
+    if is_meant or record["error"] == "SystemExit" or not record["is_standard"]:
         return True
     if record.get("is_planted") or record["message"].startswith(_REFUSED_BY_COMPARE_DIGEST):
         return True

@@ -157,7 +157,9 @@ def _contrast(trial: Trial, key: str) -> tuple[str, str, str]:
         if " is " in key
         else f": {key.rstrip()}"
     )
-    if key == "repr(result)":
+    if key == "repr(result)" and (old.is_broken or new.is_broken):
+        subject = f": {key}"
+    elif key == "repr(result)":
         was, now = (_ending(old), _ending(new)) if "nothing" in (was, now) else (was[1:-1], now[1:-1])
     return subject, *_excerpts(was, now)
 
@@ -179,7 +181,7 @@ def _excerpt(text: str, start: int = 0) -> str:
 
 def _ending(outcome: Outcome) -> str:
     if outcome.has_result:
-        shown = outcome.facts.get("repr(result)")
+        shown = not outcome.is_broken and outcome.facts.get("repr(result)")
         return _excerpt(shown[1:-1] if shown else outcome.facts.get(RESULT, "no error"))
     return _ENDINGS.get(outcome.kind) or _excerpt(
         f"{outcome.error}: {outcome.message}".rstrip(": ").partition("\n")[0]

@@ -50,6 +50,7 @@ class Search:
         # By signature, the steps and sizes of the calls that were counted.
         self._counted: dict[str, tuple[float, float]] = {}
         self._reached: set[Mark] = set()
+        self._false_failures: set[object] = set()
         self.edited_tests: set[str] = set()
         # By function, the most changed points that one test passes.
         self.tested: Counter[Function | None] = Counter()
@@ -165,22 +166,18 @@ class Search:
             self._by_ways[ways] = marks, self.changes.parting(*ways)
             self._reached |= marks
         marks, parting = self._by_ways[ways]
+        if (new.error, new.frames[-1:]) in self._false_failures:
+            new = replace(new, kind="unmade")
         trial = Trial(call, site, old, new, marks, is_public=self._is_open(call))
-        trial.is_new_feature = (
-            new.is_accident and self._was_turned_away(trial) and self._is_let_in_by_test(call)
-        )
         trial.parting = frozenset() if old.is_accident else parting.union(other_values(old, new))
         self._set_keys(trial)
         return trial
 
-    def _was_turned_away(self, trial: Trial) -> bool:
-        """The old code answered before it came to a changed function that the new code enters."""
-        entered = (self.changes.owner_of(point, new=True) for point in trial.new.way)
-        return trial.old.has_result and not trial.old.way and any(f and f.is_in_both for f in entered)
-
-    def _is_let_in_by_test(self, call: Call) -> bool:
-        own = (t for t in self.trials if t.test in self.edited_tests and t.call.root.data == call.root.data)
-        return any(map(self._was_turned_away, own))
+    def distrust(self, trial: Trial) -> None:
+        """A test's own call has failed, though not in the test. Where it did, the fork lacks something."""
+        self._false_failures.add((trial.new.error, trial.new.frames[-1:]))
+        trial.new = replace(trial.new, kind="unmade")
+        trial.set_keys([])
 
     def _has_unreached(self, pair: Pair, function: Function | None) -> bool:
         unreached = pair.changed_points - self._reached

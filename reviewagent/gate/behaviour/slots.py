@@ -47,7 +47,7 @@ def slots(root: Value, wanted: Collection[object] = ()) -> list[Slot]:
     """Of a long collection, only the first items, the last, and those whose key or value is `wanted`."""
     if root.kind == "supposed" and root.data.usual is None:
         return []
-    found, waiting = [], [Slot((), root, "", False, None, root.kind == "steps" and "steps")]
+    found, waiting = [], [Slot((), root, "", False, None, root.kind == "steps" and "<steps>")]
     while waiting:
         slot = waiting.pop()
         value = slot.value

@@ -72,6 +72,11 @@ async def _first_items(generator: Any) -> list[Any]:
     return items
 
 
+def running_loop() -> Any:
+    """That of a test which stands still in async code."""
+    return getattr(sys.modules.get("asyncio"), "_get_running_loop", lambda: None)()
+
+
 def _awaited(coroutine: Any) -> Any:
     import asyncio
 
@@ -126,6 +131,7 @@ def failure(error: BaseException, *, may_not_fit: bool = True) -> dict[str, Any]
         "by_raise": dis.opname[last.co_code[steps[-1].tb_lasti]] == "RAISE_VARARGS",
         "in_project": bool(own) and own[-1] is steps[-1],
         "in_unittest": kind is AssertionError and last.co_filename.startswith(f"{_STANDARD}/unittest/"),
+        "in_enum": kind is ValueError and last.co_filename == f"{_STANDARD}/enum.py",
         "names_file": isinstance(error, OSError) and error.filename is not None,
         "is_standard": origin.startswith(_STANDARD) and "site-packages" not in origin,
         "frames": [[project_path(s.tb_frame.f_code.co_filename), s.tb_lineno] for s in own[-12:]],

@@ -23,7 +23,7 @@ from . import addresses, chance, handed_on, reads
 from .callee import lookup
 from .describe import MOST_FACTS, as_literal, describe, describe_result, tidy
 from .effects import Effects
-from .endings import FILENAME, does_not_fit, failure, find, settled
+from .endings import FILENAME, does_not_fit, failure, find, running_loop, settled
 from .restore import Saved
 from .sharing import shared
 from .steps import Steps
@@ -39,9 +39,12 @@ _MOST_IDLE_TICKS, _WAITING_COST = 4, 60_000
 def outcomes(order: dict[str, Any], live: dict[str, Any]) -> list[dict[str, Any]]:
     """One for each of the order's calls, until its budget is spent."""
     calls, found, spent = order["calls"], [], 0.0  # type: Any, list[dict[str, Any]], float
+    loop = running_loop()
     while len(found) < len(calls) and spent < order["budget"]:
         rest = calls[len(found) :][: 1 if order["apart"] else None]
-        more, status = _in_a_fork(lambda line: Worker(order, live, line).run(rest, order["budget"] - spent))  # noqa: B023
+        more, status = _in_a_fork(
+            lambda line: Worker(order, live, line, loop).run(rest, order["budget"] - spent)  # noqa: B023
+        )
         if status is not None:
             is_slow = os.WIFSIGNALED(status) and os.WTERMSIG(status) in (signal.SIGPROF, signal.SIGKILL)
             more.append(
@@ -117,10 +120,11 @@ def _recast(kind: Any, value: Any) -> Any:
 
 
 class Worker:
-    def __init__(self, order: dict[str, Any], live: dict[str, Any], line: int) -> None:
+    def __init__(self, order: dict[str, Any], live: dict[str, Any], line: int, loop: Any) -> None:
         # Code that is given a small number for a file takes it for a descriptor, and closes that.
         self._order, self._line, self._live = order, fcntl.fcntl(line, fcntl.F_DUPFD, _OWN_DESCRIPTOR), live
         os.close(line)
+        self._loop = loop
         nothing = os.open(os.devnull, os.O_RDWR)
         for descriptor in (0, 1, 2):
             os.dup2(nothing, descriptor)
@@ -217,6 +221,8 @@ class Worker:
         # Counting is slow, so most calls come with a guess of their cost.
         self._is_counted = call["guess"] is None
         chance.start_turn(self._order["seed"])
+        if self._loop:  # a fork forgets it
+            sys.modules["asyncio"]._set_running_loop(self._loop)
         before: dict[str, str] = {}
         inner: dict[str, str] = {}
         self._used_live.clear()
