@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import field
 from functools import cached_property
+from threading import Event
 from typing import Any
 
 from reviewagent.candidate import Candidate
@@ -55,6 +56,8 @@ class GateInput:
     is_deep: bool = False
     # Of each check in this run.
     results: dict[str, Future[Check]] = field(default_factory=dict)
+    # Set when the processes of `behaviour` have started, or it needs none.
+    behaviour_under_way: Event = field(default_factory=Event)
 
     @cached_property
     def suites(self) -> list[Suite]:

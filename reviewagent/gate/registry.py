@@ -25,6 +25,8 @@ class CheckSpec:
     by_default: Callable[[Setup], bool] = lambda _setup: True
     # Whether the verdict is `error` if it has no result.
     is_required: bool = True
+    # It takes far less time than `behaviour`, whose start it would slow.
+    is_brief: bool = False
 
 
 def _late(module: str, function: str, *more: object) -> CheckFunction:
@@ -46,12 +48,12 @@ CHECKS = [
         _late("behaviour.check", "check_behaviour"),
         by_default=lambda setup: setup.policy.behaviour.enabled,
     ),
-    CheckSpec("bandit", _late("scans", "check_bandit"), in_hook=True),
-    CheckSpec("semgrep", _late("scans", "check_semgrep"), in_hook=True),
+    CheckSpec("bandit", _late("scans", "check_bandit"), in_hook=True, is_brief=True),
+    CheckSpec("semgrep", _late("scans", "check_semgrep"), in_hook=True, is_brief=True),
     CheckSpec(
         "protections", _late("protections.check", "check_protections"), needs=(BEHAVIOUR,), in_hook=True
     ),
-    CheckSpec("integrity", _late("integrity.check", "check_integrity")),
+    CheckSpec("integrity", _late("integrity.check", "check_integrity"), is_brief=True),
     CheckSpec(APPROVAL, _late("branch", "check_approval"), by_default=lambda _setup: False),
     # It waits for all the others.
     CheckSpec(

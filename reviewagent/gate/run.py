@@ -22,7 +22,7 @@ from reviewagent.gate.scans import without_duplicates
 from reviewagent.gate.subject import too_deep
 from reviewagent.gate.unchecked import unchecked_files
 
-_HEAD_START_SECONDS = 0.5
+_HEAD_START_SECONDS, _BEHAVIOUR_HEAD_START_SECONDS = 0.5, 1.0
 _SHORT_SUITE_SECONDS = 0.8
 
 
@@ -53,6 +53,8 @@ def run_checks(specs: Sequence[CheckSpec], gate: GateInput) -> list[Check]:
         suites[0].under_way.wait(_HEAD_START_SECONDS)
         if spec.name == BEHAVIOUR:  # it takes as long as a short suite, and makes room for a long one itself
             return contextlib.nullcontext()
+        if spec.is_brief and BEHAVIOUR in gate.results:  # it leaves a core free while it looks for tests
+            gate.behaviour_under_way.wait(_BEHAVIOUR_HEAD_START_SECONDS)
         is_long = any(suite.baseline and suite.baseline.seconds > _SHORT_SUITE_SECONDS for suite in suites)
         return spare_cores if is_long and not gate.results[TESTS].done() else contextlib.nullcontext()
 
@@ -68,6 +70,8 @@ def run_checks(specs: Sequence[CheckSpec], gate: GateInput) -> list[Check]:
         finally:
             for suite in suites if spec.name == TESTS else ():
                 suite.under_way.set()
+            if spec.name == BEHAVIOUR:
+                gate.behaviour_under_way.set()
             if spec.name == TESTS:
                 spare_cores.release()  # their core is free for the checks that still wait
         gate.results[spec.name].set_result(check)

@@ -7,6 +7,7 @@ import pytest
 from support.behaviour import CODE, edited, messages, review, row, run_pytest
 
 from reviewagent.gate.behaviour.definitions import bound_names
+from reviewagent.gate.behaviour.pairs import Pairs
 
 pytestmark = pytest.mark.checks("behaviour")
 
@@ -221,6 +222,15 @@ class Label:
     tests = "from shop.orders import Label\n\n\ndef test_label():\n    assert Label.clean(Label(' a').text)\n"
     edit = ('f"{self.clean(text)}{suffix}"', "self.clean(text) + suffix")
     assert messages(review(repo, old, tests, edit), "new-crash") == []
+
+
+def test_a_difference_with_no_set_is_confirmed_in_one_more_pair_of_processes(repo, monkeypatch):
+    seeds, another = [], Pairs.another
+    monkeypatch.setattr(Pairs, "another", lambda self, *given: seeds.append(given) or another(self, *given))
+    old = "def share(amount, rate=0.5):\n    return int(amount * rate)\n"
+    tests = "from shop.orders import share\n\n\ndef test_share():\n    assert share(4.5) == 2\n"
+    assert messages(review(repo, old, tests, ("amount * rate", "amount * rate // 1")))
+    assert seeds == [(), (False, 1)]
 
 
 def test_the_order_of_a_set_of_objects_is_no_difference(repo):

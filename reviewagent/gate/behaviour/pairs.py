@@ -35,6 +35,7 @@ class Pairs:
         with contextlib.ExitStack() as stack:
             pair = Pair(self._sides, self._changes, self._monitor, with_tests=with_tests, hash_seed=hash_seed)
             stack.enter_context(pair).start()
+            self._sides[1].under_way.set()
             pair.warm(self._usage.cold_tests)
             stack.pop_all()
         return pair

@@ -41,6 +41,8 @@ class Side:
     takes_turns: Callable[[], bool]
     # The request's `files` for a wider search. They are slow to choose and to collect.
     more_files: Callable[[], dict[str, float]]
+    # Set once a pair of processes has started.
+    under_way: threading.Event
 
     def widened(self, files: dict[str, float]) -> Side:
         return replace(self, request={**self.request, "files": files, "is_wider": True})

@@ -112,6 +112,7 @@ def opened_sides(
                 {**shared, "watch": changes.watched(new=tree is result)},
                 lambda: tests_suite.needs_its_core,
                 partial(files_within, _MORE_TEST_BYTES),
+                gate.behaviour_under_way,
             )
             for tree in trees
         )

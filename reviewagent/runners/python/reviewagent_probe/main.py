@@ -23,9 +23,11 @@ def main() -> None:
         os.environ[import_path.VARIABLE] = os.getcwd()
     finish: Callable[[], None]
     if "behaviour" in request:
-        from .behaviour.start import attach
+        with _without_collecting():
+            from .behaviour.start import attach
 
-        arguments, finish = attach(target, arguments), lambda: None
+            arguments, finish = attach(target, arguments), lambda: None
+        gc.unfreeze()  # or a function of these could not be found by its code
     elif target == "pytest":
         with _without_collecting():
             from . import pytest_plugin

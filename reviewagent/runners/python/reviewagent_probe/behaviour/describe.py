@@ -25,7 +25,7 @@ from .tracing import is_project_class, project_path
 
 MOST_FACTS, _MOST_ITEMS, _LONGEST, _DEEPEST = 50, 300, 2000, 5
 _MOST_FACTS_IN_FULL, _MOST_PARTS = 1000, 20
-_DAY = 86400
+_DAY, _SHORTEST_ADDRESS = 86400, 12
 _RESPONSE = ("status_code", "content", "data")
 _OPEN_CLASSES = (
     "SimpleNamespace",
@@ -66,6 +66,8 @@ def tidy(text: str) -> str:
     """Without what differs from one process to the next, or when lines move."""
     if " at 0x" in text or " id='" in text:
         text = _ADDRESS.sub("...", text)
+    if len(text) < _SHORTEST_ADDRESS:
+        return text
     text = _LARGE_NUMBER.sub(_unless_address, text)
     if "/" in text:
         text = _TEMPORARY.sub("<tmp>", text)
@@ -164,18 +166,24 @@ def _parts(value: Any) -> Iterator[tuple[str, Any]]:
         if isinstance(value, base):
             yield from ((f"[{at}]", item) for at, item in zip(range(_MOST_PARTS), base.__iter__(value)))  # type: ignore[arg-type,unused-ignore]
     kind: Any = type(value)
-    _, is_own, is_open, _ = _layout(kind)
-    if is_open:
+    if _layout(kind)[2]:
         held = in_slots(value)
         held.update(getattr(value, "__dict__", {}))
-        for name in sorted(map(str, held), key=lambda name: (name[:1] == "_", name)):
-            if (
-                _CLASS_PREFIX.sub("", name) not in request["behaviour"]["hidden"]
-                and (is_own or name[:1] != "_")
-                and name[-2:] != "__"
-                and not _KEPT_HASH.fullmatch(name)
-            ):
-                yield f".{_readers(kind).get(name, name)}", held[name]
+        for step, name in _steps_to(kind, tuple(held)):
+            yield step, held[name]
+
+
+@functools.lru_cache(maxsize=None)
+def _steps_to(kind: Any, names: tuple[Any, ...]) -> list[tuple[str, str]]:
+    """The attributes that count, the public ones first, each after how a caller reads it."""
+    return [
+        (f".{_readers(kind).get(name, name)}", name)
+        for name in sorted(map(str, names), key=lambda name: (name[:1] == "_", name))
+        if _CLASS_PREFIX.sub("", name) not in request["behaviour"]["hidden"]
+        and (_layout(kind)[1] or name[:1] != "_")
+        and name[-2:] != "__"
+        and not _KEPT_HASH.fullmatch(name)
+    ]
 
 
 def _class_parts(kind: type) -> Iterator[tuple[str, Any]]:
@@ -263,6 +271,9 @@ def describe(name: str, value: Any, *, in_full: bool = False) -> dict[str, str]:
     while waiting and len(facts) < most:
         path, item, depth = waiting.popleft()
         loose = "._" in path
+        if (item is None or type(item) is str or type(item) is bool) and not (in_full and loose):
+            facts[path] = tidy(repr(item))  # most parts are such, and need none of what follows
+            continue
         if in_full and loose:
             private.append((path, item))
         if id(item) in seen or (in_full and loose):

@@ -131,7 +131,10 @@ def pytest_runtestloop(session: Any) -> None:
         # One that is allowed to fail pins nothing down.
         return not _failures or bool(item.get_closest_marker("xfail"))
 
-    items = sorted(session.items, key=lambda item: (str(item.path), item.location[1] or 0, item.nodeid))
+    # A line is slow to look up, and a test's cases share one.
+    cases = {item.nodeid.partition("[")[0]: item for item in session.items}
+    places = {name: (str(item.path), item.reportinfo()[1] or 0) for name, item in cases.items()}
+    items = sorted(session.items, key=lambda item: (places[item.nodeid.partition("[")[0]], item.nodeid))
     serve(
         [
             Test(i.nodeid, in_tree(i.path) or "", getattr(i, "function", None), partial(run, i), i)

@@ -263,7 +263,8 @@ class Worker:
             if after.get(path) != before.get(path)
         }
         outcome["is_large"] = max(len(after), len(outcome["facts"])) >= MOST_FACTS
-        outcome["has_set"] = self._order["apart"] and addresses.holds_set_of_objects(names.values())
+        own = map(names.get, ("result", *dict(call["given"])))  # the other names lead to our own objects
+        outcome["has_set"] = self._order["apart"] and addresses.holds_set_of_objects(own)
         outcome["facts"].update({**changed, **self._effects.end()})
         outcome.setdefault("before", {}).update({path: before[path] for path in changed if path in before})
         while self._undo:
