@@ -1,7 +1,7 @@
 """What is left behind after an error, which tests seldom look at."""
 
 import pytest
-from support.behaviour import CODE, edited, messages, review, run_pytest
+from support.behaviour import CODE, edited, messages, review, row, run_pytest
 
 pytestmark = pytest.mark.checks("behaviour")
 TILL = """\
@@ -194,3 +194,61 @@ def test_an_error_text_that_differs_after_its_first_line_is_shown_there(repo):
     assert messages(review(repo, old, tests, ("too little", "too much"))) == [
         r"pay(0): its error's text was 'Refused:\ntoo little', now 'Refused:\ntoo much'"
     ]
+
+
+@pytest.mark.parametrize(
+    "wait", ["time.sleep(1)", "await asyncio.sleep(1)", "threading.Event().wait(0.0005)"]
+)
+def test_a_loop_that_waits_without_end_is_a_hang_and_one_with_a_deadline_is_not(repo, monkeypatch, wait):
+    monkeypatch.setattr(
+        "reviewagent.gate.behaviour.session._SILENT_SECONDS", 20
+    )  # a wait that adds up passes this
+    old = f"""\
+import asyncio
+import threading
+import time
+
+
+async def stocked(count):
+    if count == 0:
+        {wait}
+    return count
+
+
+def priced(amount):
+    if amount == 0:
+        time.sleep(0.01)
+    return amount
+"""
+    tests = """\
+import asyncio
+
+from shop.orders import priced, stocked
+
+
+def test_both():
+    assert asyncio.run(stocked(2)) == priced(2)
+"""
+    deadline = (
+        "    if amount == 0:",
+        "    end = time.time() + 60\n    while amount == 0 and time.time() < end:",
+    )
+    candidate = review(repo, old, tests, ("if count == 0", "while count == 0"), deadline)
+    assert [message.partition(" ")[0] for message in messages(candidate, "new-crash")] == ["stocked(0)"]
+
+
+def test_a_wait_under_the_codes_own_alarm_is_a_hang(repo):
+    old = "import signal\nimport threading\n\n\ndef stocked(count):\n    return count\n"
+    tests = "from shop.orders import stocked\n\n\ndef test_stocked():\n    assert stocked(2) == 2\n"
+    wait = "    if count == 0:\n        signal.alarm(0)\n        threading.Event().wait()\n    return count"
+    assert messages(review(repo, old, tests, ("    return count", wait)), "new-crash") == [
+        "stocked(0) was 0, now no end (it hangs or uses up the memory)"
+    ]
+
+
+def test_a_search_whose_processes_are_ended_says_that_it_was_cut_short(repo, monkeypatch):
+    monkeypatch.setattr("reviewagent.gate.behaviour.session._SECONDS_BY_ORDER", {"call": 2})
+    old = "import signal\n\n\ndef stocked(count):\n    return count\n"
+    tests = "from shop.orders import stocked\n\n\ndef test_stocked():\n    assert stocked(2) == 2\n"
+    stop = "    if count == 0:\n        signal.raise_signal(signal.SIGSTOP)\n    return count"
+    assert "the search ran out of time" in row(review(repo, old, tests, ("    return count", stop))).summary

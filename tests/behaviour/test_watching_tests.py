@@ -131,3 +131,38 @@ def test_till_count_total():
     threading.Event().wait()
 """
     assert row(review(repo, TILL, TILL_TEST + stuck, NO_LIMIT)).summary == FOUND
+
+
+def test_a_patchs_test_that_cannot_be_ended_on_the_old_code_is_killed(repo, monkeypatch):
+    monkeypatch.setattr("reviewagent.gate.behaviour.session._SILENT_SECONDS", 86400)
+    monkeypatch.setattr("reviewagent.gate.behaviour.session._SECONDS_BY_ORDER", {"visit": 8, "leave": 4})
+    old = """\
+import time
+
+
+def retried(job):
+    while True:
+        try:
+            time.sleep(1)
+            return job()
+        except:
+            try:
+                time.sleep(1)
+            except:
+                pass
+
+
+def price(text):
+    return retried(lambda: int(text))
+
+
+def label(count):
+    return "none" if count <= 0 else "some"
+"""
+    tests = "from shop.orders import label, price\n\n\ndef test_label():\n    assert label(3) == 'some'\n"
+    fixed = "    if not text:\n        return 0\n    return retried("
+    new = edited(old, ("    return retried(", fixed), ("count <= 0", "count < 0"))
+    added = "\n\ndef test_no_price():\n    assert price('') == 0\n"
+    candidate = repo.commit({CODE: old, TESTS: tests}).review({CODE: new, TESTS: tests + added})
+    assert "label(0) was 'none', now 'some'" in messages(candidate)
+    assert row(candidate).summary.endswith("2 of 2 changed functions compared")

@@ -73,7 +73,9 @@ class Search:
             None if is_exact or not at % _COUNTED_EVERY or call.may_be_slow else self._guess(call)
             for at, call in enumerate(fresh, 1)
         ]
+        was_alive = pair.is_alive
         outcomes = pair.call(fresh, budget, limit=self._limit, guesses=guesses) if fresh else []
+        self.was_cut_short |= was_alive and not pair.is_alive
         for call, guess, (old, _) in zip(fresh, guesses, outcomes, strict=False):
             # A process's first call also fills caches and imports modules, so it says little of the rest.
             if guess is None and (is_exact or not call.may_be_slow) and not old.is_first:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
 import queue
 import secrets
@@ -27,6 +28,8 @@ from reviewagent.runners.results import last_error, output_of
 
 Record = dict[str, Any]
 _SILENT_SECONDS, _SECONDS_TO_END, _LONGEST_RECORD = 150, 0.3, 2**25
+# The probe interrupts a test well before these, but the test may catch that and go on.
+_SECONDS_BY_ORDER = {"visit": 28, "leave": 10, "warm": 68}
 # For one call: units of work, and seconds of processor time for work that cannot be counted.
 USUAL_LIMIT, _USUAL_SECONDS, _MOST_SECONDS = 25_000, 0.25, 2.0
 
@@ -63,7 +66,7 @@ class Session:
         self._word, self._pending = secrets.token_hex(8).encode(), bytearray()
         self._records: queue.SimpleQueue[Record | None] = queue.SimpleQueue()
         self._monitor, self._line = monitor.child(silent=True), -1
-        self._waiting_since: float | None = None
+        self._patience, self._deadline = _SILENT_SECONDS, math.inf
         self.is_alive, self.failure, self.has_spoken = True, "", threading.Event()
         request: Record = {
             "word": self._word.decode(),
@@ -79,7 +82,7 @@ class Session:
             env={**job.env, "PYTHONHASHSEED": str(hash_seed)},
             on_stdin=self._take_line,
             on_stdout=self._feed,
-            is_stalled=lambda: time.monotonic() - (self._waiting_since or float("inf")) > _SILENT_SECONDS,
+            is_stalled=lambda: time.monotonic() > self._deadline,
         )
 
         def run() -> None:
@@ -110,6 +113,7 @@ class Session:
                         self.has_spoken.set()
 
     def send(self, order: Record) -> None:
+        self._patience = _SECONDS_BY_ORDER.get(order["do"], _SILENT_SECONDS)
         data = memoryview(json.dumps(order).encode() + b"\n")
         with contextlib.suppress(OSError):  # it has ended, as the next answer will show
             while data and self.is_alive:
@@ -118,9 +122,9 @@ class Session:
     def records(self) -> Iterator[Record]:
         """Up to and with the next answer."""
         while self.is_alive:
-            self._waiting_since = time.monotonic()
+            self._deadline = time.monotonic() + self._patience
             record = self._records.get()
-            self._waiting_since = None
+            self._deadline = math.inf
             self._monitor.raise_if_cancelled()
             if record is None:
                 self.is_alive = False

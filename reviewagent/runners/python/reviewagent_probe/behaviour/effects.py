@@ -10,6 +10,7 @@ import re
 import selectors
 import sys
 import tempfile
+import threading
 import time
 import warnings
 import zlib
@@ -20,7 +21,7 @@ from .describe import tidy
 from .loggers import Loggers
 from .tracing import project_path
 
-_MOST_TEXT, _LARGEST_KEPT = 4000, 2**22
+_MOST_TEXT, _LARGEST_KEPT, _MOST_WAITS = 4000, 2**22, 400
 _select = selectors.DefaultSelector.select
 _WRITING = os.O_WRONLY | os.O_RDWR
 # The call ends where it does one of these. Each has the place of the argument that says most.
@@ -61,6 +62,8 @@ class Clock:
     """Stands in for a function of `time`. An instance, so that it is not bound when a class holds it."""
 
     slept = 0.0
+    # How often the call may still really wait. None in a test, which may be waiting for a program.
+    waits_left: int | None = None
     _sleep = time.sleep
 
     def __init__(self, start: float) -> None:
@@ -71,15 +74,24 @@ class Clock:
         return self._moment + Clock.slept
 
 
+def _may_wait() -> bool:
+    """A moment, for another thread to get its turn. No count of steps sees that time, so a loop must not add it up."""
+    if Clock.waits_left is None:
+        return True
+    Clock.waits_left -= 1
+    return Clock.waits_left > 0 and threading.active_count() > 1
+
+
 class Sleep:
     def __call__(self, seconds: float) -> None:
-        Clock._sleep(min(seconds, 0.0005))  # long enough for another thread to get its turn
+        if _may_wait() or not seconds >= 0:  # the real one refuses these
+            Clock._sleep(min(seconds, 0.0005))
         Clock.slept += seconds
 
 
 def _select_without_sleeping(selector: Any, timeout: float | None = None) -> Any:
     """An event loop's timers go by the same clock."""
-    ready = _select(selector, 0.002 if timeout else timeout)
+    ready = _select(selector, 0.002 * _may_wait() if timeout else timeout)
     Clock.slept += 0 if ready else timeout or 0
     return ready
 
@@ -190,7 +202,7 @@ class Effects:
         self.variables = []
         for stream in self._streams.values():
             stream.data = b""
-        Clock.slept = 0.0
+        Clock.slept, Clock.waits_left = 0.0, _MOST_WAITS
         self._environment, self._folder = {}, None
         if not self._has_own_clock:  # as when the test has frozen it
             time.time, time.monotonic = Clock(self._now), Clock(self._monotonic)

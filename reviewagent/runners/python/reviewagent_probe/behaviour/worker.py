@@ -30,10 +30,12 @@ from .steps import Steps
 from .tracing import Tracer
 
 _write, _exit, _encode, _process_time = os.write, os._exit, json.JSONEncoder().encode, time.process_time
-_MORE_MEMORY, _LARGEST_FILE, _SILENT_SECONDS = 2**30, 2**24, 60
+_MORE_MEMORY, _LARGEST_FILE = 2**30, 2**24
+# A call may take the worker's alarm for itself, and then wait. These leave room for a busy machine.
+_LEAST_SILENT_SECONDS, _SILENT_SHARE = 4, 5
 _OWN_DESCRIPTOR, _FORK_SECONDS = 211, 2
 _CALL_COST, _FACT_COST, _FORK_COST = 300, 6, 8000
-_MOST_IDLE_TICKS, _WAITING_COST = 4, 60_000
+_TICKS, _MOST_IDLE_TICKS, _WAITING_COST = 8, 4, 60_000
 
 
 def outcomes(order: dict[str, Any], live: dict[str, Any]) -> list[dict[str, Any]]:
@@ -43,7 +45,8 @@ def outcomes(order: dict[str, Any], live: dict[str, Any]) -> list[dict[str, Any]
     while len(found) < len(calls) and spent < order["budget"]:
         rest = calls[len(found) :][: 1 if order["apart"] else None]
         more, status = _in_a_fork(
-            lambda line: Worker(order, live, line, loop).run(rest, order["budget"] - spent)  # noqa: B023
+            lambda line: Worker(order, live, line, loop).run(rest, order["budget"] - spent),  # noqa: B023
+            _LEAST_SILENT_SECONDS + _SILENT_SHARE * order["seconds"],
         )
         if status is not None:
             is_slow = os.WIFSIGNALED(status) and os.WTERMSIG(status) in (signal.SIGPROF, signal.SIGKILL)
@@ -56,7 +59,7 @@ def outcomes(order: dict[str, Any], live: dict[str, Any]) -> list[dict[str, Any]
     return found
 
 
-def _in_a_fork(work: Callable[[int], None]) -> tuple[list[dict[str, Any]], int | None]:
+def _in_a_fork(work: Callable[[int], None], silent_seconds: float) -> tuple[list[dict[str, Any]], int | None]:
     """The records that `work` writes, and the process's status if it ended without saying so."""
     reading, writing = os.pipe()
     if not (child := _forked()):
@@ -67,7 +70,7 @@ def _in_a_fork(work: Callable[[int], None]) -> tuple[list[dict[str, Any]], int |
             _exit(1)
     os.close(writing)
     data = bytearray()
-    while not data.endswith(b"\n.\n") and select.select([reading], [], [], _SILENT_SECONDS)[0]:
+    while not data.endswith(b"\n.\n") and select.select([reading], [], [], silent_seconds)[0]:
         if not (chunk := os.read(reading, 2**16)):
             break
         data += chunk
@@ -161,7 +164,7 @@ class Worker:
         for module, name in request["behaviour"]["written"]:
             self._of_modules.add_variable(sys.modules.get(module), name)
         self._idle_ticks = 0
-        self._is_spoilt, self._is_counted, self._used = False, True, 0.0
+        self._is_spoilt, self._is_counted, self._used = False, True, (0.0, 0)
 
     def _live_object(self, *place: Any) -> Any:
         self._used_live.append(self._saved.add(lookup(self._live, list(place) or [""])))
@@ -178,8 +181,11 @@ class Worker:
 
     def _end_if_idle(self, *_signal: object) -> None:
         """On a busy machine a process may get no time for a moment, though it waits for nothing."""
-        used, self._used = self._used, _process_time()
-        self._idle_ticks = self._idle_ticks + 1 if self._used - used < 0.001 else 0
+        usage = resource.getrusage(resource.RUSAGE_SELF)
+        (used, waits), self._used = self._used, (_process_time(), usage.ru_nvcsw)
+        # Many short waits take some processor time too. Only a process that waits gives up its turn by itself.
+        most = self._order["seconds"] / _TICKS / 5 if usage.ru_nvcsw > waits + 1 else 0.001
+        self._idle_ticks = self._idle_ticks + 1 if self._used[0] - used < most else 0
         if self._idle_ticks == _MOST_IDLE_TICKS:
             self._tracer.stop()
             self._tracer.cost = _WAITING_COST
@@ -203,7 +209,7 @@ class Worker:
     def run(self, calls: list[dict[str, Any]], budget: float) -> None:
         for call in calls:
             signal.setitimer(signal.ITIMER_PROF, self._order["seconds"])
-            self._idle_ticks, tick = 0, self._order["seconds"] / 8
+            self._idle_ticks, tick = 0, self._order["seconds"] / _TICKS
             signal.setitimer(signal.ITIMER_REAL, tick, tick)
             outcome = self._outcome(call)
             self._send(_encode(outcome))
