@@ -252,3 +252,28 @@ def test_a_search_whose_processes_are_ended_says_that_it_was_cut_short(repo, mon
     tests = "from shop.orders import stocked\n\n\ndef test_stocked():\n    assert stocked(2) == 2\n"
     stop = "    if count == 0:\n        signal.raise_signal(signal.SIGSTOP)\n    return count"
     assert "the search ran out of time" in row(review(repo, old, tests, ("    return count", stop))).summary
+
+
+@pytest.mark.parametrize(
+    ("ending", "rule", "shown"),
+    [
+        ("return total", "behaviour-changed", ["stocked(0) was 0, now 1249975000"]),
+        (
+            "return total // count",
+            "new-crash",
+            ["stocked(0) was 0, now ZeroDivisionError: integer division or modulo by zero"],
+        ),
+        ("return count", None, []),
+    ],
+)
+def test_a_call_that_has_become_slow_is_compared_by_how_it_ends(repo, ending, rule, shown):
+    old = "def stocked(count):\n    return count\n"
+    tests = "from shop.orders import stocked\n\n\ndef test_stocked():\n    assert stocked(2) == 2\n"
+    slow = f"""\
+    if count == 0:
+        total = 0
+        for number in range(50_000):
+            total += number
+        {ending}
+    return count"""
+    assert messages(review(repo, old, tests, ("    return count", slow)), rule) == shown

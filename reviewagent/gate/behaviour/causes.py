@@ -51,6 +51,10 @@ class Trial:
             vars(self).pop(name, None)
 
     @property
+    def was_cut_off(self) -> bool:
+        return "unfinished" in (self.old.kind, self.new.kind)
+
+    @property
     def is_crash(self) -> bool:
         if not (self.keys and self.old.kind == "returned" and self.new.is_accident):
             return False

@@ -25,14 +25,14 @@ from reviewagent.gate.behaviour.neighbours import Neighbours
 from reviewagent.gate.behaviour.noise import Noise
 from reviewagent.gate.behaviour.observed import with_named_texts
 from reviewagent.gate.behaviour.outcomes import RESULT, Outcome, differing, other_values, varying
-from reviewagent.gate.behaviour.session import USUAL_LIMIT, Pair, Site
+from reviewagent.gate.behaviour.session import HANG_LIMIT, MOST_SECONDS, USUAL_LIMIT, Pair, Site
 from reviewagent.gate.behaviour.slots import simpler
 from reviewagent.gate.behaviour.telling_texts import add_telling_texts
 from reviewagent.gate.behaviour.turns import in_turns
 from reviewagent.gate.behaviour.usage import Usage
 from reviewagent.gate.behaviour.values import Call
 
-_BATCH, _CALLS_WITH_NO_NEWS, _MOST_SHRUNK, _SHRINK_ROUNDS = 200, 250, 3, 6
+_BATCH, _CALLS_WITH_NO_NEWS, _MOST_SHRUNK, _SHRINK_ROUNDS, _MOST_FINISHED = 200, 250, 3, 6, 2
 _MOST_SECONDS, _FEWEST_STARTS, _EXTRA_SHARE, _LEAST_BATCH_COST = 30, 8, 1.5, 20_000
 _FEWEST_CALLS, _MOST_IN_FULL, _POOR_START_SHARE, _MOST_CROSSED = 500, 25, 0.2, 80
 # One call in so many is counted, and the others take this part of the time that it does.
@@ -82,10 +82,26 @@ class Search:
                 cost, size = self._counted.get(call.root.data, (0.0, 0.0))
                 self._counted[call.root.data] = cost + old.steps, size + call.size + 20
         found = [self._trial(call, site, old, new) for call, (old, new) in zip(fresh, outcomes, strict=False)]
-        self._tried |= {(site, trial.call.identity): trial for trial in found}
-        self.trials += found
+        self._add(found)
         self._drop_noise(pair, found)
         return found
+
+    def _add(self, trials: list[Trial]) -> None:
+        self._tried |= {(trial.site, trial.call.identity): trial for trial in trials}
+        self.trials += trials
+
+    def _finished(self, pair: Pair, trials: list[Trial]) -> Iterator[Trial]:
+        """A call that was cut off may only be slow. Then what counts is how it ends."""
+        by_way: dict[object, Trial] = {}
+        for trial in sorted((t for t in trials if t.keys and t.was_cut_off), key=lambda trial: trial.rank):
+            by_way.setdefault(trial.marks, trial)
+        for trial in islice(by_way.values(), _MOST_FINISHED):
+            for old, new in pair.call([trial.call], 1, limit=HANG_LIMIT, seconds=MOST_SECONDS):
+                if not (finished := self._trial(trial.call, trial.site, old, new)).was_cut_off:
+                    finished.test = trial.test
+                    trial.set_keys([])
+                    self._add([finished])
+                    yield finished
 
     def _drop_noise(self, pair: Pair, trials: list[Trial]) -> None:
         """Make again the first call of each kind that differs, to learn what varies by itself."""
@@ -95,7 +111,8 @@ class Search:
             calls = [trial.call for trial in unsure]
             again = pair.call(calls, len(calls) * self._limit, limit=self._limit, turn=1)
             for trial, (old, new) in zip(unsure, again, strict=False):
-                self._noise.learn(trial, {*varying(trial.old, old), *varying(trial.new, new)})
+                if "unfinished" not in (old.kind, new.kind):  # its steps may not have been counted before
+                    self._noise.learn(trial, {*varying(trial.old, old), *varying(trial.new, new)})
             for trial in filter(self._noise.bears_on, trials):
                 self._set_keys(trial)
             if not any(map(self._noise.bears_on, unsure)):
@@ -259,7 +276,7 @@ class Search:
                 corpus.count(trial)
                 neighbours.learn(trial)
                 kinds = {trial.old.kind, trial.new.kind}
-                slow += "unfinished" in kinds and trial.new.cost + trial.old.cost > 1e5 * self._depth
+                slow += trial.was_cut_off and trial.new.cost + trial.old.cost > 1e5 * self._depth
                 found += [trial] * bool(trial.keys)
                 is_usable = not kinds & {"unmade", "unfit", "unfinished", "exited"}
                 # A failure is no start, unless nothing else gets there, as into a handler.
@@ -283,7 +300,9 @@ class Search:
                 replace(trial.call, in_full=True) for trial in corpus.large()[: _MOST_IN_FULL * self._depth]
             ]
             found += (trial for trial in self.attempt(pair, site, large, budget / 3) if trial.keys)
+        first_shrunk = len(self.trials)
         self.shrink(pair, site, found, hints, budget / 4 + 60_000)
+        found = [t for t in (*found, *self._finished(pair, found + self.trials[first_shrunk:])) if t.keys]
         return any(is_answer(t) for t in found if t.call.root.kind == "steps" or not t.call.is_unusual)
 
     def _crossed(self, trials: list[Trial]) -> Iterator[Call]:

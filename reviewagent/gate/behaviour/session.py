@@ -31,7 +31,9 @@ _SILENT_SECONDS, _SECONDS_TO_END, _LONGEST_RECORD = 150, 0.3, 2**25
 # The probe interrupts a test well before these, but the test may catch that and go on.
 _SECONDS_BY_ORDER = {"visit": 28, "leave": 10, "warm": 68}
 # For one call: units of work, and seconds of processor time for work that cannot be counted.
-USUAL_LIMIT, _USUAL_SECONDS, _MOST_SECONDS = 25_000, 0.25, 2.0
+USUAL_LIMIT, _USUAL_SECONDS = 25_000, 0.25
+# What a call gets before it counts as hung, where the other tree needs a small part of it.
+HANG_LIMIT, MOST_SECONDS = 1_500_000, 2.0
 
 
 @frozen
@@ -261,7 +263,7 @@ class Pair:
             "calls": [{**call.order, "guess": guess} for call, guess in zip_longest(calls, guesses)],
             "budget": budget,
             "limit": limit,
-            "seconds": seconds or min(max(_USUAL_SECONDS, limit / 1e6), _MOST_SECONDS),
+            "seconds": seconds or min(max(_USUAL_SECONDS, limit / 1e6), MOST_SECONDS),
         }
         order |= {"apart": apart, "seed": turn, "now": int(time.time()) + 1 + 2 * turn}
         answers = self._ask(order)
