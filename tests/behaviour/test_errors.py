@@ -277,3 +277,38 @@ def test_a_call_that_has_become_slow_is_compared_by_how_it_ends(repo, ending, ru
         {ending}
     return count"""
     assert messages(review(repo, old, tests, ("    return count", slow)), rule) == shown
+
+
+@pytest.mark.parametrize(
+    ("step", "shown"),
+    [
+        ("list(map(keep, range(1_000_000)))", []),
+        ("threading.Event().wait(0.3)", []),
+        ("threading.Event().wait(30)", ["stocked(0) was 0, now <waits up to 30 s>"]),
+        ("queue.Queue().get(timeout=120)", ["stocked(0) was 0, now <waits up to 120 s>"]),
+    ],
+)
+def test_slow_work_and_a_wait_with_a_timeout_are_no_hang(repo, step, shown):
+    old = "import queue\nimport threading\n\nkeep = lambda n: n\n\n\ndef stocked(count):\n    return count\n"
+    tests = "from shop.orders import stocked\n\n\ndef test_stocked():\n    assert stocked(2) == 2\n"
+    candidate = review(
+        repo, old, tests, ("    return count", f"    if count == 0:\n        {step}\n    return count")
+    )
+    assert messages(candidate, "new-crash") == []
+    assert messages(candidate) == shown
+
+
+def test_an_error_that_ends_a_thread_is_a_difference(repo):
+    old = """\
+import threading
+
+
+def notify(count):
+    worker = threading.Thread(target=lambda: 10 // (count or 1))
+    worker.start()
+    worker.join()
+"""
+    tests = "from shop.orders import notify\n\n\ndef test_notify():\n    assert notify(2) is None\n"
+    assert messages(review(repo, old, tests, ("(count or 1)", "count"))) == [
+        "notify(0): its error in a thread was nothing, now ZeroDivisionError"
+    ]

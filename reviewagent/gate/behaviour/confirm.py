@@ -9,7 +9,7 @@ from itertools import groupby
 from reviewagent.frozen import frozen
 from reviewagent.gate.behaviour.causes import Cause, Trial
 from reviewagent.gate.behaviour.outcomes import Outcome, differing, varying
-from reviewagent.gate.behaviour.session import HANG_LIMIT, MOST_SECONDS, Pair
+from reviewagent.gate.behaviour.session import Pair
 
 _MOST_A_FUNCTION, _MOST_CAUSES = 3, 20
 _MORE_SEEDS = range(2, 6)
@@ -84,13 +84,10 @@ def _may_go_by_order(trial: Trial) -> bool:
 
 def _again(pair: Pair, trial: Trial, unsteady: set[Trial]) -> Trial | None:
     is_slow = trial.was_cut_off
-    # In a new process it may first have to fill caches, which takes far more than the call itself.
-    limit = HANG_LIMIT + (0 if is_slow else 10 * max(trial.old.cost, trial.new.cost))
     runs: list[tuple[Outcome, Outcome]] = []
     noise: set[str] = set()
     for turn in (2,) if is_slow else (2, 3, 4):
-        outcomes = pair.call([trial.call], 1, limit=limit, seconds=MOST_SECONDS, apart=True, turn=turn)
-        if not outcomes:
+        if not (outcomes := pair.call_to_end(trial.call, turn)):
             return None
         old, new = outcomes[0]
         if (old.ending, new.ending) != trial.endings[:2]:

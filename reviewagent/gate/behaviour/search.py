@@ -25,7 +25,7 @@ from reviewagent.gate.behaviour.neighbours import Neighbours
 from reviewagent.gate.behaviour.noise import Noise
 from reviewagent.gate.behaviour.observed import with_named_texts
 from reviewagent.gate.behaviour.outcomes import RESULT, Outcome, differing, other_values, varying
-from reviewagent.gate.behaviour.session import HANG_LIMIT, MOST_SECONDS, USUAL_LIMIT, Pair, Site
+from reviewagent.gate.behaviour.session import USUAL_LIMIT, Pair, Site
 from reviewagent.gate.behaviour.slots import simpler
 from reviewagent.gate.behaviour.telling_texts import add_telling_texts
 from reviewagent.gate.behaviour.turns import in_turns
@@ -96,7 +96,7 @@ class Search:
         for trial in sorted((t for t in trials if t.keys and t.was_cut_off), key=lambda trial: trial.rank):
             by_way.setdefault(trial.marks, trial)
         for trial in islice(by_way.values(), _MOST_FINISHED):
-            for old, new in pair.call([trial.call], 1, limit=HANG_LIMIT, seconds=MOST_SECONDS):
+            for old, new in pair.call_to_end(trial.call):
                 if not (finished := self._trial(trial.call, trial.site, old, new)).was_cut_off:
                     finished.test = trial.test
                     trial.set_keys([])

@@ -33,7 +33,7 @@ _SECONDS_BY_ORDER = {"visit": 28, "leave": 10, "warm": 68}
 # For one call: units of work, and seconds of processor time for work that cannot be counted.
 USUAL_LIMIT, _USUAL_SECONDS = 25_000, 0.25
 # What a call gets before it counts as hung, where the other tree needs a small part of it.
-HANG_LIMIT, MOST_SECONDS = 1_500_000, 2.0
+_HANG_LIMIT, _MOST_SECONDS = 10_000_000, 2.0
 
 
 @frozen
@@ -263,7 +263,7 @@ class Pair:
             "calls": [{**call.order, "guess": guess} for call, guess in zip_longest(calls, guesses)],
             "budget": budget,
             "limit": limit,
-            "seconds": seconds or min(max(_USUAL_SECONDS, limit / 1e6), MOST_SECONDS),
+            "seconds": seconds or min(max(_USUAL_SECONDS, limit / 1e6), _MOST_SECONDS),
         }
         order |= {"apart": apart, "seed": turn, "now": int(time.time()) + 1 + 2 * turn}
         answers = self._ask(order)
@@ -279,6 +279,10 @@ class Pair:
             with_variables(*both) if call.notes_arguments else both
             for call, both in zip(calls, found, strict=False)
         ]
+
+    def call_to_end(self, call: Call, turn: int = 0) -> list[tuple[Outcome, Outcome]]:
+        """In a fork of its own, and not counted, since counting would make slow code look hung."""
+        return self.call([call], 1, limit=_HANG_LIMIT, apart=True, turn=turn, guesses=[0])
 
     @contextlib.contextmanager
     def at(self, site: Site | None) -> Iterator[bool]:

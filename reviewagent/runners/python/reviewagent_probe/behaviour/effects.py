@@ -114,6 +114,7 @@ class Effects:
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", ResourceWarning)
         warnings._showwarnmsg = lambda w: self._note("warning", f"{w.category.__name__}: {w.message}")  # type: ignore[attr-defined]
+        threading.excepthook = lambda raised: self._note("error in a thread", raised.exc_type.__name__)
         logging.Logger.handle = lambda _logger, record: self._log(record)  # type: ignore[method-assign,assignment]
         selectors.DefaultSelector.select = _select_without_sleeping  # type: ignore[method-assign,assignment]
         self._has_own_clock = type(time.time).__name__ != "builtin_function_or_method"

@@ -15,7 +15,7 @@ import signal
 import sys
 import threading
 import time
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, Callable, NoReturn
 
 from ..channel import request
@@ -36,6 +36,8 @@ _LEAST_SILENT_SECONDS, _SILENT_SHARE = 4, 5
 _OWN_DESCRIPTOR, _FORK_SECONDS = 211, 2
 _CALL_COST, _FACT_COST, _FORK_COST = 300, 6, 8000
 _TICKS, _MOST_IDLE_TICKS, _WAITING_COST = 8, 4, 60_000
+# A call that is made apart has the time for a shorter wait, so it is in a loop if it still goes on.
+_LONG_WAIT_SECONDS = 0.5
 
 
 def outcomes(order: dict[str, Any], live: dict[str, Any]) -> list[dict[str, Any]]:
@@ -122,6 +124,12 @@ def _recast(kind: Any, value: Any) -> Any:
     return made
 
 
+def _timeout_in(frame: FrameType | None) -> float:
+    """Queues, events, futures and threads all wait in `threading`. A wait with a timeout is no hang."""
+    timeout = frame.f_locals.get("timeout") if frame and frame.f_globals is vars(threading) else None
+    return timeout if isinstance(timeout, (int, float)) else 0
+
+
 class Worker:
     def __init__(self, order: dict[str, Any], live: dict[str, Any], line: int, loop: Any) -> None:
         # Code that is given a small number for a file takes it for a descriptor, and closes that.
@@ -179,7 +187,7 @@ class Worker:
             setattr(value, name, item)
         return value
 
-    def _end_if_idle(self, *_signal: object) -> None:
+    def _end_if_idle(self, _signal: int, frame: FrameType | None) -> None:
         """On a busy machine a process may get no time for a moment, though it waits for nothing."""
         usage = resource.getrusage(resource.RUSAGE_SELF)
         (used, waits), self._used = self._used, (_process_time(), usage.ru_nvcsw)
@@ -189,6 +197,8 @@ class Worker:
         if self._idle_ticks == _MOST_IDLE_TICKS:
             self._tracer.stop()
             self._tracer.cost = _WAITING_COST
+            if self._order["apart"] and (seconds := _timeout_in(frame)) >= _LONG_WAIT_SECONDS:
+                self._leave("stopped", {"result": f"<waits up to {float(f'{seconds:.2g}'):g} s>"})
             self._leave("unfinished", {})
 
     def _send(self, text: str) -> None:
