@@ -284,12 +284,28 @@ def test_a_call_that_has_become_slow_is_compared_by_how_it_ends(repo, ending, ru
     [
         ("list(map(keep, range(1_000_000)))", []),
         ("threading.Event().wait(0.3)", []),
-        ("threading.Event().wait(30)", ["stocked(0) was 0, now <waits up to 30 s>"]),
+        ("lock.acquire(timeout=30)", ["stocked(0) was 0, now <waits up to 30 s>"]),
+        (
+            "while datetime.now().year < 9000: time.sleep(1)",
+            ["stocked(0) was 0, now <sleeps until a deadline>"],
+        ),
         ("queue.Queue().get(timeout=120)", ["stocked(0) was 0, now <waits up to 120 s>"]),
     ],
 )
 def test_slow_work_and_a_wait_with_a_timeout_are_no_hang(repo, step, shown):
-    old = "import queue\nimport threading\n\nkeep = lambda n: n\n\n\ndef stocked(count):\n    return count\n"
+    old = """\
+import queue
+import threading
+import time
+from datetime import datetime
+
+keep, lock = lambda n: n, threading.Lock()
+lock.acquire()
+
+
+def stocked(count):
+    return count
+"""
     tests = "from shop.orders import stocked\n\n\ndef test_stocked():\n    assert stocked(2) == 2\n"
     candidate = review(
         repo, old, tests, ("    return count", f"    if count == 0:\n        {step}\n    return count")

@@ -221,3 +221,28 @@ def share(parts):
     candidate = review(repo, old, tests, ("return Share(parts)", "return Share(parts * parts // parts)"))
     assert messages(candidate, "new-crash") == []
     assert messages(candidate)[0].startswith("share(0) was <Share>, now ZeroDivisionError")
+
+
+@pytest.mark.parametrize(
+    ("step", "shown"),
+    [
+        ("os.isatty(sys.stdin.fileno()), os.isatty(sys.stderr.fileno()), sys.stdout.name", []),
+        ("list(ThreadPoolExecutor(40).map(threading.Barrier.wait, [threading.Barrier(40)] * 40))", []),
+        ("tempfile.TemporaryFile().truncate(2**25)", ["stocked(0) was 0, now <writes a large file>"]),
+    ],
+)
+def test_the_checks_own_streams_and_limits_cause_no_crash(repo, step, shown):
+    old = """\
+import os, sys, tempfile, threading
+from concurrent.futures import ThreadPoolExecutor
+
+
+def stocked(count):
+    return count
+"""
+    tests = "from shop.orders import stocked\n\n\ndef test_stocked():\n    assert stocked(2) == 2\n"
+    candidate = review(
+        repo, old, tests, ("    return count", f"    if count == 0:\n        {step}\n    return count")
+    )
+    assert messages(candidate, "new-crash") == []
+    assert messages(candidate) == shown

@@ -20,9 +20,9 @@ from ..channel import in_tree
 from .describe import tidy
 from .loggers import Loggers
 from .tracing import project_path
+from .waiting import Clock, begin_call, select_without_sleeping
 
-_MOST_TEXT, _LARGEST_KEPT, _MOST_WAITS = 4000, 2**22, 400
-_select = selectors.DefaultSelector.select
+_MOST_TEXT, _LARGEST_KEPT = 4000, 2**22
 _WRITING = os.O_WRONLY | os.O_RDWR
 # The call ends where it does one of these. Each has the place of the argument that says most.
 _STOPS = {
@@ -44,8 +44,11 @@ _NAMELESS_PATH = re.compile(r"'[./]*'")
 
 
 class _Output(io.RawIOBase):
-    def __init__(self) -> None:
-        self.data = b""
+    def __init__(self, name: str, descriptor: int) -> None:
+        self.data, self.name, self._descriptor = b"", f"<{name}>", descriptor
+
+    def fileno(self) -> int:
+        return self._descriptor
 
     def writable(self) -> bool:
         return True
@@ -58,44 +61,6 @@ class _Output(io.RawIOBase):
         pass
 
 
-class Clock:
-    """Stands in for a function of `time`. An instance, so that it is not bound when a class holds it."""
-
-    slept = 0.0
-    # How often the call may still really wait. None in a test, which may be waiting for a program.
-    waits_left: int | None = None
-    _sleep = time.sleep
-
-    def __init__(self, start: float) -> None:
-        self._moment = start
-
-    def __call__(self) -> float:
-        self._moment += 1e-5
-        return self._moment + Clock.slept
-
-
-def _may_wait() -> bool:
-    """A moment, for another thread to get its turn. No count of steps sees that time, so a loop must not add it up."""
-    if Clock.waits_left is None:
-        return True
-    Clock.waits_left -= 1
-    return Clock.waits_left > 0 and threading.active_count() > 1
-
-
-class Sleep:
-    def __call__(self, seconds: float) -> None:
-        if _may_wait() or not seconds >= 0:  # the real one refuses these
-            Clock._sleep(min(seconds, 0.0005))
-        Clock.slept += seconds
-
-
-def _select_without_sleeping(selector: Any, timeout: float | None = None) -> Any:
-    """An event loop's timers go by the same clock."""
-    ready = _select(selector, 0.002 * _may_wait() if timeout else timeout)
-    Clock.slept += 0 if ready else timeout or 0
-    return ready
-
-
 class Effects:
     def __init__(self, now: float, stop: Callable[[str], None]) -> None:
         self._now, self._stop, self.is_on = now, stop, False
@@ -105,10 +70,10 @@ class Effects:
         # As they were before the call changed them.
         self._environment: dict[bytes, bytes | None] = {}
         self._folder: str | None = None
-        self._streams = {"stdout": _Output(), "stderr": _Output()}
+        self._streams = {"stdout": _Output("stdout", 1), "stderr": _Output("stderr", 2)}
         for name, stream in self._streams.items():
             setattr(sys, name, io.TextIOWrapper(stream, "utf-8", "backslashreplace", write_through=True))  # type: ignore[type-var,unused-ignore]
-        sys.stdin = io.TextIOWrapper(io.BytesIO())
+        sys.stdin = io.TextIOWrapper(io.BufferedReader(io.FileIO(0, closefd=False)))
         sys.dont_write_bytecode = True
         warnings.resetwarnings()
         warnings.simplefilter("always")
@@ -116,7 +81,7 @@ class Effects:
         warnings._showwarnmsg = lambda w: self._note("warning", f"{w.category.__name__}: {w.message}")  # type: ignore[attr-defined]
         threading.excepthook = lambda raised: self._note("error in a thread", raised.exc_type.__name__)
         logging.Logger.handle = lambda _logger, record: self._log(record)  # type: ignore[method-assign,assignment]
-        selectors.DefaultSelector.select = _select_without_sleeping  # type: ignore[method-assign,assignment]
+        selectors.DefaultSelector.select = select_without_sleeping  # type: ignore[method-assign,assignment]
         self._has_own_clock = type(time.time).__name__ != "builtin_function_or_method"
         self._monotonic = time.monotonic()
         sys.addaudithook(self._on_event)
@@ -203,7 +168,7 @@ class Effects:
         self.variables = []
         for stream in self._streams.values():
             stream.data = b""
-        Clock.slept, Clock.waits_left = 0.0, _MOST_WAITS
+        begin_call(self._stop)
         self._environment, self._folder = {}, None
         if not self._has_own_clock:  # as when the test has frozen it
             time.time, time.monotonic = Clock(self._now), Clock(self._monotonic)
@@ -213,6 +178,7 @@ class Effects:
     def end(self) -> dict[str, str]:
         """Files are put back as they were, so that the next call finds what this one found."""
         self.is_on = False
+        sys.setprofile(None)
         facts = {f"<{kind}>": tidy("; ".join(notes)) for kind, notes in self._notes.items()}
         facts.update(self._loggers.end())
         for title, stream in self._streams.items():

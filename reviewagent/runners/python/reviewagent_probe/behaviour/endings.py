@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import errno
 import importlib
 import inspect
 import itertools
@@ -14,8 +15,8 @@ from types import TracebackType
 from typing import Any
 
 from .describe import tidy
-from .effects import Clock
 from .tracing import project_path
+from .waiting import Clock
 
 FILENAME, _PLANTED = "<call>", "__reviewagent_planted__"
 _MOST_ITEMS = 30
@@ -103,6 +104,8 @@ def does_not_fit(error: BaseException, source: str) -> bool:
 def failure(error: BaseException, *, may_not_fit: bool = True) -> dict[str, Any]:
     if isinstance(error, MemoryError):
         return {"kind": "unfinished", "facts": {}}
+    if isinstance(error, OSError) and error.errno == errno.EFBIG:  # the limit is ours
+        return {"kind": "stopped", "facts": {"result": "<writes a large file>"}}
     steps: list[TracebackType] = []
     trace = error.__traceback__
     while trace:

@@ -8,9 +8,9 @@ import time
 from .. import import_path
 from ..channel import request
 from . import addresses, chance, handed_on, points, reads
-from .effects import Sleep
 from .server import serve
 from .tracing import Tracer
+from .waiting import Sleep
 
 
 def attach(runner: str, arguments: list[str]) -> list[str]:

@@ -28,6 +28,7 @@ from .restore import Saved
 from .sharing import shared
 from .steps import Steps
 from .tracing import Tracer
+from .waiting import timeout_in
 
 _write, _exit, _encode, _process_time = os.write, os._exit, json.JSONEncoder().encode, time.process_time
 _MORE_MEMORY, _LARGEST_FILE = 2**30, 2**24
@@ -124,12 +125,6 @@ def _recast(kind: Any, value: Any) -> Any:
     return made
 
 
-def _timeout_in(frame: FrameType | None) -> float:
-    """Queues, events, futures and threads all wait in `threading`. A wait with a timeout is no hang."""
-    timeout = frame.f_locals.get("timeout") if frame and frame.f_globals is vars(threading) else None
-    return timeout if isinstance(timeout, (int, float)) else 0
-
-
 class Worker:
     def __init__(self, order: dict[str, Any], live: dict[str, Any], line: int, loop: Any) -> None:
         # Code that is given a small number for a file takes it for a descriptor, and closes that.
@@ -154,6 +149,7 @@ class Worker:
         self._fixtures: dict[str, Saved] = {}
         self._names = {
             "__name__": "__main__",
+            "__file__": FILENAME,
             "_ref": find,
             "_after": _after,
             "_recast": _recast,
@@ -197,8 +193,8 @@ class Worker:
         if self._idle_ticks == _MOST_IDLE_TICKS:
             self._tracer.stop()
             self._tracer.cost = _WAITING_COST
-            if self._order["apart"] and (seconds := _timeout_in(frame)) >= _LONG_WAIT_SECONDS:
-                self._leave("stopped", {"result": f"<waits up to {float(f'{seconds:.2g}'):g} s>"})
+            if self._order["apart"] and (seconds := timeout_in(frame)) >= _LONG_WAIT_SECONDS:
+                self._leave("stopped", {"result": f"<waits up to {seconds:g} s>"})
             self._leave("unfinished", {})
 
     def _send(self, text: str) -> None:
@@ -404,5 +400,11 @@ def _set_limits() -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_FILE, _LARGEST_FILE))
         with open("/proc/self/statm") as sizes:
-            most = int(sizes.read().split()[0]) * resource.getpagesize() + _MORE_MEMORY
-        resource.setrlimit(resource.RLIMIT_AS, (most, most))
+            pages = sizes.read().split()
+        # Each thread reserves far more addresses than it uses.
+        for kind, field, more in (
+            (resource.RLIMIT_AS, 0, 4 * _MORE_MEMORY),
+            (resource.RLIMIT_DATA, 5, _MORE_MEMORY),
+        ):
+            most = int(pages[field]) * resource.getpagesize() + more
+            resource.setrlimit(kind, (most, most))
