@@ -287,7 +287,15 @@ def test_a_call_that_has_become_slow_is_compared_by_how_it_ends(repo, ending, ru
         ("lock.acquire(timeout=30)", ["stocked(0) was 0, now <waits up to 30 s>"]),
         (
             "while datetime.now().year < 9000: time.sleep(1)",
-            ["stocked(0) was 0, now <sleeps until a deadline>"],
+            ["stocked(0) was 0, now <waits until a deadline>"],
+        ),
+        (
+            "while time.monotonic() < 1e12: threading.Event().wait(0.01)",
+            ["stocked(0) was 0, now <waits until a deadline>"],
+        ),
+        (
+            "(timer := threading.Timer(9, print)).start(); timer.join()",
+            ["stocked(0) was 0, now <waits up to 9 s>"],
         ),
         ("queue.Queue().get(timeout=120)", ["stocked(0) was 0, now <waits up to 120 s>"]),
     ],

@@ -228,12 +228,17 @@ def share(parts):
     [
         ("os.isatty(sys.stdin.fileno()), os.isatty(sys.stderr.fileno()), sys.stdout.name", []),
         ("list(ThreadPoolExecutor(40).map(threading.Barrier.wait, [threading.Barrier(40)] * 40))", []),
+        ("while random.Random().random() == random.Random().random(): pass", []),
+        (
+            "with warnings.catch_warnings(record=True) as seen: warnings.warn('low'); seen[0]",
+            ["stocked(0): its warning was nothing, now UserWarning: low"],
+        ),
         ("tempfile.TemporaryFile().truncate(2**25)", ["stocked(0) was 0, now <writes a large file>"]),
     ],
 )
 def test_the_checks_own_streams_and_limits_cause_no_crash(repo, step, shown):
     old = """\
-import os, sys, tempfile, threading
+import os, random, sys, tempfile, threading, warnings
 from concurrent.futures import ThreadPoolExecutor
 
 

@@ -10,7 +10,8 @@ from typing import Any
 
 _unseeded: weakref.WeakValueDictionary[int, random.Random] = weakref.WeakValueDictionary()
 _seed = random.Random.seed
-_turn = [0]
+# For the next generator that is made. Two that gave the same numbers could keep a loop going for ever.
+_next_seed = [0]
 _system = random.Random()
 
 
@@ -18,9 +19,10 @@ def install() -> None:
     def seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
         if a is None:
             _unseeded[id(generator)] = generator
+            a, _next_seed[0] = _next_seed[0], _next_seed[0] + 2**32
         else:
             _unseeded.pop(id(generator), None)
-        _seed(generator, _turn[0] if a is None else a, version)
+        _seed(generator, a, version)
 
     random.Random.seed = seed  # type: ignore[method-assign,assignment]
     # Or each tree's tests would set up other ids and tokens, and every call that shows one would seem to differ.
@@ -30,7 +32,7 @@ def install() -> None:
 
 
 def start_turn(turn: int) -> None:
-    _turn[0] = turn
+    _next_seed[0] = turn
     random.seed(turn)
     _seed(_system, turn + hash(__name__))  # which goes by the seed for hashes
     for generator in list(_unseeded.values()):

@@ -78,7 +78,7 @@ class Effects:
         warnings.resetwarnings()
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", ResourceWarning)
-        warnings._showwarnmsg = lambda w: self._note("warning", f"{w.category.__name__}: {w.message}")  # type: ignore[attr-defined]
+        vars(warnings).update(_showwarnmsg=self._warn, _showwarnmsg_impl=lambda _warning: None)
         threading.excepthook = lambda raised: self._note("error in a thread", raised.exc_type.__name__)
         logging.Logger.handle = lambda _logger, record: self._log(record)  # type: ignore[method-assign,assignment]
         selectors.DefaultSelector.select = select_without_sleeping  # type: ignore[method-assign,assignment]
@@ -108,6 +108,10 @@ class Effects:
         notes = self._notes.setdefault(kind, [])
         if len(notes) < 5 and text not in notes:
             notes.append(text)
+
+    def _warn(self, warning: warnings.WarningMessage) -> None:
+        self._note("warning", f"{warning.category.__name__}: {warning.message}")
+        vars(warnings)["_showwarnmsg_impl"](warning)  # the call may be recording them
 
     def _log(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING and record.name != "asyncio":

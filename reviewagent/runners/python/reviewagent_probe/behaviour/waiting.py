@@ -43,7 +43,7 @@ def _may_wait() -> bool:
         return True
     Clock.waits_left -= 1
     if Clock.waits_left == -_MANY_SLEEPS:
-        sys.setprofile(_stop_at_real_clock)
+        stop_at_next_clock()
     return Clock.waits_left > 0 and threading.active_count() > 1
 
 
@@ -65,19 +65,27 @@ def begin_call(stop: Callable[[str], None]) -> None:
     Clock.slept, Clock.waits_left, Clock.stop = 0.0, _MOST_WAITS, stop
 
 
-def _stop_at_real_clock(frame: FrameType, event: str, function: Any) -> None:
-    """A loop that sleeps and reads a clock which we cannot put forward is waiting for a deadline."""
-    if (
-        event == "c_call"
-        and _REAL_CLOCKS.fullmatch(function.__name__)
-        and project_path(frame.f_code.co_filename)
-    ):
-        sys.setprofile(None)
-        Clock.stop("sleeps until a deadline")
+def stop_at_next_clock() -> None:
+    """For a call that goes on and on waiting. If it also reads a clock, it is waiting for a deadline."""
+
+    def on_event(frame: FrameType, event: str, function: Any) -> None:
+        if event == "call" and frame.f_code is Clock.__call__.__code__:
+            frame = frame.f_back or frame
+        elif event != "c_call" or not _REAL_CLOCKS.fullmatch(function.__name__):
+            return
+        if project_path(frame.f_code.co_filename):
+            sys.setprofile(None)
+            Clock.stop("waits until a deadline")
+
+    sys.setprofile(on_event)
 
 
-def timeout_in(frame: FrameType | None) -> float:
-    """The seconds that the line which waits gives as its timeout, or 0."""
+def longest_timeout(interrupted: FrameType | None) -> float:
+    """In seconds, of the lines at which the call's threads wait. 0 if none has one."""
+    return max(map(_timeout_in, [interrupted, *sys._current_frames().values()]))
+
+
+def _timeout_in(frame: FrameType | None) -> float:
     line = linecache.getline(frame.f_code.co_filename, frame.f_lineno) if frame else ""
     if frame and (found := _TIMEOUT.search(line)):
         with contextlib.suppress(Exception):

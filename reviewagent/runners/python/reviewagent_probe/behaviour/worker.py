@@ -28,7 +28,7 @@ from .restore import Saved
 from .sharing import shared
 from .steps import Steps
 from .tracing import Tracer
-from .waiting import timeout_in
+from .waiting import longest_timeout, stop_at_next_clock
 
 _write, _exit, _encode, _process_time = os.write, os._exit, json.JSONEncoder().encode, time.process_time
 _MORE_MEMORY, _LARGEST_FILE = 2**30, 2**24
@@ -190,10 +190,12 @@ class Worker:
         # Many short waits take some processor time too. Only a process that waits gives up its turn by itself.
         most = self._order["seconds"] / _TICKS / 5 if usage.ru_nvcsw > waits + 1 else 0.001
         self._idle_ticks = self._idle_ticks + 1 if self._used[0] - used < most else 0
+        if self._order["apart"] and self._idle_ticks == _MOST_IDLE_TICKS - 1:
+            stop_at_next_clock()
         if self._idle_ticks == _MOST_IDLE_TICKS:
             self._tracer.stop()
             self._tracer.cost = _WAITING_COST
-            if self._order["apart"] and (seconds := timeout_in(frame)) >= _LONG_WAIT_SECONDS:
+            if self._order["apart"] and (seconds := longest_timeout(frame)) >= _LONG_WAIT_SECONDS:
                 self._leave("stopped", {"result": f"<waits up to {seconds:g} s>"})
             self._leave("unfinished", {})
 
