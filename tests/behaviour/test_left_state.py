@@ -181,3 +181,19 @@ def lines(count):
     assert messages(review(repo, old, tests, ("(count,)", "Line(count)"))) == [
         "lines(0) was [(0,)], now [Line(count=0)]"
     ]
+
+
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [
+        ("list(range(1000))", "[*range(999), 0]"),
+        ("\"<a id='1'>\"", "\"<a id='2'>\""),
+        ("'bad byte at 0x10'", "'bad byte at 0x20'"),
+        ("memoryview(b'a')", "memoryview(b'b')"),
+    ],
+)
+def test_a_long_lists_end_and_text_that_only_looks_like_an_address_are_compared(repo, was, now):
+    old = f"def page(count):\n    if count == 0:\n        return {was}\n    return count\n"
+    tests = "from shop.orders import page\n\n\ndef test_page():\n    assert page(2) == 2\n"
+    [found] = messages(review(repo, old, tests, (was, now)))
+    assert found.startswith("page(0) was ")

@@ -24,7 +24,7 @@ from .encode import is_address, reference
 from .tracing import is_project_class, project_path
 
 MOST_FACTS, _MOST_ITEMS, _LONGEST, _DEEPEST = 50, 300, 2000, 5
-_MOST_FACTS_IN_FULL, _MOST_PARTS = 1000, 20
+_MOST_FACTS_IN_FULL, _MOST_ITEMS_IN_FULL, _MOST_PARTS = 1000, 20_000, 20
 _DAY, _SHORTEST_ADDRESS = 86400, 12
 _RESPONSE = ("status_code", "content", "data")
 _OPEN_CLASSES = (
@@ -41,7 +41,7 @@ _TREES = ("xml.etree.ElementTree", "lxml.etree")
 _LOCKS = ("_thread", "asyncio.locks")
 _SELF_TELLING = ("array", "ipaddress")
 _SEQUENCES = (list, tuple, collections.deque)
-_ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+|(?<= id=')\d+")
+_ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}|(?<= id=')\d{7,}")
 _LARGE_NUMBER = re.compile(r"\b(?:(\d{14,15})|(?:0x)?[0-9a-f]{12})\b")
 _TEMPORARY = re.compile(
     re.escape(tempfile.gettempdir()) + r"/(pytest-of-[^/]+/pytest-\d+/\w+|tmp\w{8}|given-\w{8})"
@@ -96,8 +96,8 @@ def as_literal(value: Any) -> str:
     return tidy(_literal(value, [_MOST_ITEMS], False))
 
 
-def _literal(value: Any, room: list[int], loose: bool) -> str:
-    """`loose` is for private state, where one kind of container may replace another."""
+def _literal(value: Any, room: list[int], loose: bool, most: int = _MOST_ITEMS) -> str:
+    """`loose` is for private state, where one kind of container may replace another. `most` is of a list's items."""
     kind: Any = type(value)
     if kind is str and len(value) > _LONGEST and room[0] < _MOST_ITEMS:  # a table of these is slow to tidy
         return f"{value[:100]!r}... #{zlib.crc32(value.encode(errors='surrogatepass')):08x}"
@@ -118,12 +118,13 @@ def _literal(value: Any, room: list[int], loose: bool) -> str:
         raise _NotPlain
     if kind is dict or (loose and isinstance(value, dict)):
         pairs = (
-            f"{_literal(k, room, loose)}: {_literal(v, room, loose)}" for k, v in list(dict.items(value))
+            f"{_literal(k, room, loose)}: {_literal(v, room, loose, most)}"
+            for k, v in list(dict.items(value))
         )
         return "{" + ", ".join(sorted(pairs)) + "}"
     if kind in (list, tuple, set, frozenset) or (loose and kind in _SEQUENCES):
-        items = [_literal(item, room, loose) for item in list(value)[:_MOST_ITEMS]]
-        items += [f"<{len(value)} in all>"] * (len(value) > _MOST_ITEMS)
+        items = [_literal(item, room, loose, most) for item in list(value)[:most]]
+        items += [f"<{len(value)} in all>"] * (len(value) > most)
         if kind in (set, frozenset):
             text = "{" + ", ".join(sorted(items)) + "}" if items else "set()"
             return text if kind is set or loose else f"frozenset({text})"
@@ -246,6 +247,8 @@ def _heading(value: Any, loose: bool) -> str:
         return "<a free lock>" if "unlocked" in repr(value) else "<a lock that is held>"
     if kind.__module__ == "sqlite3" and getattr(value, "in_transaction", False):
         return "<Connection with changes that are not committed>"
+    if kind is memoryview:
+        return f"memoryview({value.tobytes()!r})"
     if kind.__module__ in _SELF_TELLING:
         return repr(value)
     if kind.__module__.endswith("mock"):
@@ -266,6 +269,7 @@ def describe(name: str, value: Any, *, in_full: bool = False) -> dict[str, str]:
     """`in_full` goes much further into a large object, for its public parts and what it has written to memory."""
     facts: dict[str, str] = {}
     most, deepest = (_MOST_FACTS_IN_FULL, 2 * _DEEPEST) if in_full else (MOST_FACTS, _DEEPEST)
+    most_items = _MOST_ITEMS_IN_FULL if in_full else _MOST_ITEMS
     waiting, seen = collections.deque([(name, value, 0)]), set()
     private: collections.deque[tuple[str, Any]] = collections.deque()
     while waiting and len(facts) < most:
@@ -282,7 +286,7 @@ def describe(name: str, value: Any, *, in_full: bool = False) -> dict[str, str]:
             try:
                 if _may_hold_a_time(item):
                     raise _NotPlain
-                facts[path] = tidy(_literal(item, [_MOST_ITEMS], loose))
+                facts[path] = tidy(_literal(item, [_MOST_ITEMS], loose, most_items))
                 if not depth and isinstance(item, type) and not reference(item):
                     waiting += ((path + step, part, deepest - 1) for step, part in _class_parts(item))
             except (_NotPlain, RecursionError):
@@ -295,6 +299,13 @@ def describe(name: str, value: Any, *, in_full: bool = False) -> dict[str, str]:
         except Exception:
             facts[path] = "<unreadable>"
     return {**facts, **_written(private, seen)} if private else facts
+
+
+def is_partial(facts: dict[str, str]) -> bool:
+    """Whether `in_full` might show more. A list that is cut may be behind the digest of a long text."""
+    return len(facts) >= MOST_FACTS or any(
+        " in all>" in text or len(text) > _LONGEST for text in facts.values()
+    )
 
 
 def _may_hold_a_time(value: Any) -> bool:

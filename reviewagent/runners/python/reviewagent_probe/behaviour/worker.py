@@ -21,7 +21,7 @@ from typing import Any, Callable, NoReturn
 from ..channel import request
 from . import addresses, chance, handed_on, reads
 from .callee import lookup
-from .describe import MOST_FACTS, as_literal, describe, describe_result, tidy
+from .describe import MOST_FACTS, as_literal, describe, describe_result, is_partial, tidy
 from .effects import Effects
 from .endings import FILENAME, does_not_fit, failure, find, running_loop, settled
 from .restore import Saved
@@ -276,7 +276,7 @@ class Worker:
             for path in {*before, *after}
             if after.get(path) != before.get(path)
         }
-        outcome["is_large"] = max(len(after), len(outcome["facts"])) >= MOST_FACTS
+        outcome["is_large"] = len(after) >= MOST_FACTS or is_partial(outcome["facts"])
         own = map(names.get, ("result", *dict(call["given"])))  # the other names lead to our own objects
         outcome["has_set"] = self._order["apart"] and addresses.holds_set_of_objects(own)
         outcome["facts"].update({**changed, **self._effects.end()})
