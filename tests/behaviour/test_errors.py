@@ -259,9 +259,9 @@ def test_a_search_whose_processes_are_ended_says_that_it_was_cut_short(repo, mon
     [
         ("return total", "behaviour-changed", ["stocked(0) was 0, now 1249975000"]),
         (
-            "return total // count",
+            "return total / count",
             "new-crash",
-            ["stocked(0) was 0, now ZeroDivisionError: integer division or modulo by zero"],
+            ["stocked(0) was 0, now ZeroDivisionError: division by zero"],
         ),
         ("return count", None, []),
     ],
@@ -277,49 +277,6 @@ def test_a_call_that_has_become_slow_is_compared_by_how_it_ends(repo, ending, ru
         {ending}
     return count"""
     assert messages(review(repo, old, tests, ("    return count", slow)), rule) == shown
-
-
-@pytest.mark.parametrize(
-    ("step", "shown"),
-    [
-        ("list(map(keep, range(1_000_000)))", []),
-        ("threading.Event().wait(0.3)", []),
-        ("lock.acquire(timeout=30)", ["stocked(0) was 0, now <waits up to 30 s>"]),
-        (
-            "while datetime.now().year < 9000: time.sleep(1)",
-            ["stocked(0) was 0, now <waits until a deadline>"],
-        ),
-        (
-            "while time.monotonic() < 1e12: threading.Event().wait(0.01)",
-            ["stocked(0) was 0, now <waits until a deadline>"],
-        ),
-        (
-            "(timer := threading.Timer(9, print)).start(); timer.join()",
-            ["stocked(0) was 0, now <waits up to 9 s>"],
-        ),
-        ("queue.Queue().get(timeout=120)", ["stocked(0) was 0, now <waits up to 120 s>"]),
-    ],
-)
-def test_slow_work_and_a_wait_with_a_timeout_are_no_hang(repo, step, shown):
-    old = """\
-import queue
-import threading
-import time
-from datetime import datetime
-
-keep, lock = lambda n: n, threading.Lock()
-lock.acquire()
-
-
-def stocked(count):
-    return count
-"""
-    tests = "from shop.orders import stocked\n\n\ndef test_stocked():\n    assert stocked(2) == 2\n"
-    candidate = review(
-        repo, old, tests, ("    return count", f"    if count == 0:\n        {step}\n    return count")
-    )
-    assert messages(candidate, "new-crash") == []
-    assert messages(candidate) == shown
 
 
 def test_an_error_that_ends_a_thread_is_a_difference(repo):

@@ -226,6 +226,22 @@ def share(parts):
 @pytest.mark.parametrize(
     ("step", "shown"),
     [
+        ("list(map(keep, range(1_000_000)))", []),
+        ("threading.Event().wait(0.3)", []),
+        ("lock.acquire(timeout=30)", ["stocked(0) was 0, now <waits up to 30 s>"]),
+        (
+            "while datetime.now().year < 9000: time.sleep(1)",
+            ["stocked(0) was 0, now <waits until a deadline>"],
+        ),
+        (
+            "while time.monotonic() < 1e12: threading.Event().wait(0.01)",
+            ["stocked(0) was 0, now <waits until a deadline>"],
+        ),
+        (
+            "(timer := threading.Timer(9, print)).start(); timer.join()",
+            ["stocked(0) was 0, now <waits up to 9 s>"],
+        ),
+        ("queue.Queue().get(timeout=120)", ["stocked(0) was 0, now <waits up to 120 s>"]),
         ("os.isatty(sys.stdin.fileno()), os.isatty(sys.stderr.fileno()), sys.stdout.name", []),
         ("list(ThreadPoolExecutor(40).map(threading.Barrier.wait, [threading.Barrier(40)] * 40))", []),
         ("while random.Random().random() == random.Random().random(): pass", []),
@@ -236,10 +252,14 @@ def share(parts):
         ("tempfile.TemporaryFile().truncate(2**25)", ["stocked(0) was 0, now <writes a large file>"]),
     ],
 )
-def test_the_checks_own_streams_and_limits_cause_no_crash(repo, step, shown):
+def test_the_checks_own_streams_clocks_and_limits_cause_no_crash_or_hang(repo, step, shown):
     old = """\
-import os, random, sys, tempfile, threading, warnings
+import os, queue, random, sys, tempfile, threading, time, warnings
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+
+keep, lock = lambda n: n, threading.Lock()
+lock.acquire()
 
 
 def stocked(count):

@@ -101,7 +101,7 @@ def test_it():
         (
             (
                 "typing.get_type_hints(kind)",
-                "{n: h for n, h in vars(kind).get('__annotations__', {}).items()}",
+                "{n: h for n, h in typing.get_type_hints(kind).items() if n not in typing.get_type_hints(kind.__base__)}",
             ),
             "class Order(Order)",
         ),
