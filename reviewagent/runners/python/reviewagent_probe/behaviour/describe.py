@@ -167,21 +167,22 @@ def _parts(value: Any) -> Iterator[tuple[str, Any]]:
         if isinstance(value, base):
             yield from ((f"[{at}]", item) for at, item in zip(range(_MOST_PARTS), base.__iter__(value)))  # type: ignore[arg-type,unused-ignore]
     kind: Any = type(value)
-    if _layout(kind)[2]:
+    _, is_own, is_open, _ = _layout(kind)
+    if is_open:
         held = in_slots(value)
         held.update(getattr(value, "__dict__", {}))
-        for step, name in _steps_to(kind, tuple(held)):
+        for step, name in _steps_to(kind, tuple(held), is_own):
             yield step, held[name]
 
 
 @functools.lru_cache(maxsize=None)
-def _steps_to(kind: Any, names: tuple[Any, ...]) -> list[tuple[str, str]]:
+def _steps_to(kind: Any, names: tuple[Any, ...], is_own: bool) -> list[tuple[str, str]]:
     """The attributes that count, the public ones first, each after how a caller reads it."""
     return [
         (f".{_readers(kind).get(name, name)}", name)
         for name in sorted(map(str, names), key=lambda name: (name[:1] == "_", name))
         if _CLASS_PREFIX.sub("", name) not in request["behaviour"]["hidden"]
-        and (_layout(kind)[1] or name[:1] != "_")
+        and (is_own or name[:1] != "_")
         and name[-2:] != "__"
         and not _KEPT_HASH.fullmatch(name)
     ]
